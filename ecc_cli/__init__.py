@@ -1,0 +1,1 @@
+"""The ways in. This package parses and renders; it decides nothing."""

@@ -1,0 +1,3 @@
+from ecc_cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Pure decisions: records and observations in, next steps out."""

@@ -1,0 +1,1 @@
+"""Effects on the world: tmux, git and processes."""

@@ -1,0 +1,21 @@
+"""The one kind of error that users are meant to see."""
+
+import errno
+
+
+class EccError(Exception):
+    """Names the action, the object and the obstacle. The hint gives the safe fix."""
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+def explain(error: EccError | OSError) -> EccError:
+    """Put an operating system error into the same form as our own."""
+    if isinstance(error, EccError):
+        return error
+    where = f": {error.filename}" if error.filename else ""
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return EccError(f"{error.strerror or error}{where}", "free some disk space and try again" if full else None)

@@ -1,0 +1,24 @@
+"""Where ecc keeps its state."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def ecc_home() -> Path:
+    """`$ECC_HOME`, or the user's state directory. It may not exist yet."""
+    if chosen := os.environ.get("ECC_HOME"):
+        return Path(chosen).expanduser().absolute()
+    if state := os.environ.get("XDG_STATE_HOME"):
+        return Path(state, "ecc").absolute()
+    return Path.home() / ("Library/Application Support/ecc" if sys.platform == "darwin" else ".local/state/ecc")
+
+
+def private_dir(*parts: str) -> Path:
+    """A folder under the home, made on demand so that only the user can enter it."""
+    folder = ecc_home()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for part in parts:
+        folder /= part
+        folder.mkdir(mode=0o700, exist_ok=True)
+    return folder

@@ -1,0 +1,13 @@
+"""Keeping users' text as text wherever it is shown."""
+
+_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_VISIBLE = {code: ascii(chr(code))[1:-1] for code in _CONTROLS}
+
+
+def one_line(text: object) -> str:
+    """Spell out line breaks and control codes, so that text can neither forge a line nor drive the terminal."""
+    return str(text).translate(_VISIBLE)
+
+
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
