@@ -1,0 +1,43 @@
+"""Statements about workers."""
+
+from sqlalchemy import bindparam, case, exists, insert, or_, select, update
+
+from ecc_state.declared.tables import sessions, workers
+from ecc_state.records import ACTIVE_STATES, STANDING_TREES
+
+_w = workers.c
+_in_order = select(workers).order_by(_w.created_at, _w.position)
+_standing = _w.tree.in_(STANDING_TREES)
+_of_session = (_w.session_id == bindparam("session")) & (_w.current == 1)
+_unfinished = or_(_standing & _w.state.in_(ACTIVE_STATES), _w.request > "")
+
+INSERT = insert(workers)
+UPDATE = (
+    update(workers)
+    .where(_w.uid == bindparam("uid"))
+    .values({column: bindparam(column.name) for column in workers.columns if not column.primary_key})
+)
+BY_UID = select(workers).where(_w.uid == bindparam("uid"))
+BY_ID = _in_order.where(_w.id == bindparam("id"))
+BY_NAME = _in_order.where(_w.name == bindparam("name"), _w.current == 1)
+OF_SESSION = _in_order.where(_of_session)
+STANDING = _in_order.where(_standing)
+WATCHED = _in_order.where(or_(_standing, _w.request > ""))
+UNFINISHED = _in_order.where(_unfinished)
+ANY_UNFINISHED = select(exists().where(_unfinished))
+TORN_DOWN = _in_order.where(_w.tree == "removed")
+EVERY = _in_order
+PORTS_HELD = select(_w.port).where(_standing)
+SUPERSEDE_SESSION = update(workers).where(_of_session).values(current=0)
+SUPERSEDE_ID = update(workers).where(_w.id == bindparam("worker")).values(current=0)
+
+_active = exists().where(_of_session, _w.state.in_(ACTIVE_STATES))
+_incomplete = exists().where(_of_session, _w.state != "completed")
+SETTLE_SESSION = (
+    update(sessions)
+    .where(sessions.c.id == bindparam("session"))
+    .values(
+        state=case((_active, "active"), (_incomplete, "error"), else_="completed"),
+        ended_at=case((_active, None), else_=bindparam("now")),
+    )
+)

@@ -1,0 +1,61 @@
+"""Sessions, in the shape that ECC's `sessions --json` has."""
+
+import json
+from collections.abc import Collection
+
+from ecc_state import events, workers
+from ecc_state.records import Worker
+from ecc_state.sql import sessions as sql
+from ecc_state.store import Row, Store
+
+ADAPTER = "dmux-tmux"
+
+
+def as_document(row: Row, json_columns: Collection[str] = ()) -> Row:
+    """A row with ECC's JSON spelling: camelCase keys, and JSON columns decoded."""
+    return {_camel(name): json.loads(value) if name in json_columns else value for name, value in row.items()}
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.capitalize, rest))
+
+
+def get(store: Store, session: str) -> Row | None:
+    row = store.row(sql.BY_ID, id=session)
+    return row and as_document(row, ["snapshot"])
+
+
+def recent(store: Store, limit: int) -> list[Row]:
+    return [as_document(row, ["snapshot"]) for row in store.rows(sql.RECENT, limit=limit)]
+
+
+def count(store: Store) -> int:
+    return int(store.value(sql.COUNT))
+
+
+def skill_runs(store: Store, session: str) -> list[Row]:
+    return [as_document(row) for row in store.rows(sql.SKILL_RUNS, id=session)]
+
+
+def decisions(store: Store, session: str) -> list[Row]:
+    return [as_document(row, ["alternatives"]) for row in store.rows(sql.DECISIONS, id=session)]
+
+
+def record_launch(store: Store, launched: list[Worker]) -> None:
+    first = launched[0]
+    agents = {worker.spec.agent or "command" for worker in launched}
+    with store.transaction():
+        store.execute(
+            sql.UPSERT,
+            id=first.session_id,
+            adapter_id=ADAPTER,
+            harness=agents.pop() if len(agents) == 1 else "mixed",
+            state="active",
+            repo_root=first.repo,
+            started_at=first.created_at,
+            ended_at=None,
+            snapshot="{}",  # the workers have their own table, and are filled in when read
+        )
+        events.append(store, "launched", first.session_id, None, {"workers": len(launched), "base": first.base})
+        workers.add_run(store, first.session_id, launched)

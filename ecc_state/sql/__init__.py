@@ -1,0 +1,1 @@
+"""Compiled from `ecc_state.declared` by `scripts/generate`."""

@@ -1,0 +1,104 @@
+"""Reading and changing workers. Every change passes through `change`, which also logs it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from ecc_state import events
+from ecc_state.clock import now_iso
+from ecc_state.records import TRANSITIONS, Worker
+from ecc_state.sql import workers as sql
+from ecc_state.store import Row, Store
+
+_JSON_COLUMNS = ("spec", "report")
+
+
+def _load(store: Store, statement: str, **values: object) -> list[Worker]:
+    rows = store.rows(statement, **values)
+    for row in rows:
+        row.update({name: msgspec.json.decode(row[name]) for name in _JSON_COLUMNS if row[name]})
+    return msgspec.convert(rows, list[Worker], strict=False)
+
+
+def _columns(worker: Worker) -> Row:
+    row = msgspec.structs.asdict(worker)
+    return row | {name: msgspec.json.encode(row[name]).decode() for name in _JSON_COLUMNS if row[name]}
+
+
+def find(store: Store, uid: str) -> Worker | None:
+    return next(iter(_load(store, sql.BY_UID, uid=uid)), None)
+
+
+def get(store: Store, uid: str) -> Worker:
+    (worker,) = _load(store, sql.BY_UID, uid=uid)
+    return worker
+
+
+def with_id(store: Store, worker_id: str) -> list[Worker]:
+    """Every run of one worker, oldest first."""
+    return _load(store, sql.BY_ID, id=worker_id)
+
+
+def named(store: Store, name: str) -> list[Worker]:
+    return _load(store, sql.BY_NAME, name=name)
+
+
+def of_session(store: Store, session: str) -> list[Worker]:
+    return _load(store, sql.OF_SESSION, session=session)
+
+
+def standing(store: Store) -> list[Worker]:
+    return _load(store, sql.STANDING)
+
+
+def watched(store: Store) -> list[Worker]:
+    """Standing, or with a request outstanding."""
+    return _load(store, sql.WATCHED)
+
+
+def unfinished(store: Store) -> list[Worker]:
+    """Queued or live, or with a request outstanding."""
+    return _load(store, sql.UNFINISHED)
+
+
+def any_unfinished(store: Store) -> bool:
+    return bool(store.value(sql.ANY_UNFINISHED))
+
+
+def torn_down(store: Store) -> list[Worker]:
+    return _load(store, sql.TORN_DOWN)
+
+
+def every(store: Store) -> list[Worker]:
+    return _load(store, sql.EVERY)
+
+
+def ports_held(store: Store) -> set[int]:
+    return {row["port"] for row in store.rows(sql.PORTS_HELD)}
+
+
+def add_run(store: Store, session: str, launched: list[Worker]) -> None:
+    """Record a launch. Workers of the session's earlier runs stay in the store, and can still be restored."""
+    with store.transaction():
+        store.execute(sql.SUPERSEDE_SESSION, session=session)
+        for worker in launched:
+            store.execute(sql.INSERT, **_columns(worker))
+            events.append(store, "queued", session, worker.id, {"branch": worker.branch, "worktree": worker.worktree})
+
+
+def change(store: Store, uid: str, event: str, changes: Mapping[str, Any]) -> Worker:
+    """Apply `changes`, their event and the session's new state in one transaction."""
+    with store.transaction():
+        before = get(store, uid)
+        after = msgspec.structs.replace(before, **changes)
+        if after.state != before.state and after.state not in TRANSITIONS[before.state]:
+            raise ValueError(f"{before.id} cannot go from {before.state} to {after.state}")
+        if after.current and not before.current:
+            store.execute(sql.SUPERSEDE_ID, worker=after.id)
+        store.execute(sql.UPDATE, **_columns(after))
+        detail = {name: value for name, value in changes.items() if value != getattr(before, name)}
+        events.append(store, event, after.session_id, after.id, msgspec.to_builtins(detail))
+        if (after.state, after.current) != (before.state, before.current):
+            store.execute(sql.SETTLE_SESSION, session=after.session_id, now=now_iso())
+        return after
