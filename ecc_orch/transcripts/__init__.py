@@ -1,0 +1,1 @@
+"""Reading agents' transcripts: streaming, resumable, and the same for every agent."""

@@ -1,0 +1,71 @@
+"""Remembering how far each transcript was read. Any of it may be lost at the cost of one re-read."""
+
+import hashlib
+import os
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from ecc_orch.transcripts.digest import Digest
+from ecc_state import __version__
+from ecc_state.files import write_atomically
+from ecc_state.home import private_dir
+
+MAX_BOOKMARKS = 2000
+
+
+class Stamp(msgspec.Struct, frozen=True):
+    """Changes whenever the file does."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Stamp":
+        return cls(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+class Bookmark(msgspec.Struct, frozen=True):
+    stamp: Stamp
+    offset: int
+    edges: int  # checksum of the first and last bytes before the offset
+    ends_in_junk: bool
+    digest: Digest
+
+
+def load(key: str) -> Bookmark | None:
+    with suppress(OSError, msgspec.DecodeError):
+        stored = _file(key).read_bytes()
+        if stored[:4] == _seal(stored[4:]):
+            return msgspec.msgpack.decode(stored[4:], type=Bookmark)
+    return None
+
+
+def save(key: str, bookmark: Bookmark) -> None:
+    body = msgspec.msgpack.encode(bookmark)
+    with suppress(OSError):
+        file = _file(key)
+        if not file.exists():
+            _make_room(file.parent)
+        write_atomically(file, _seal(body) + body)
+
+
+def _file(key: str) -> Path:
+    return private_dir("transcripts") / hashlib.sha256(os.fsencode(key)).hexdigest()[:32]
+
+
+def _seal(body: bytes) -> bytes:
+    """Fails for a damaged file, and for one from another version, whose digest may lack something."""
+    return zlib.crc32(body, zlib.crc32(f"{__version__} {Digest.__struct_fields__}".encode())).to_bytes(4)
+
+
+def _make_room(folder: Path) -> None:
+    names = os.listdir(folder)
+    if len(names) >= MAX_BOOKMARKS:
+        oldest_first = sorted((folder / name for name in names), key=os.path.getmtime)
+        for file in oldest_first[: len(names) - MAX_BOOKMARKS * 3 // 4]:
+            file.unlink(missing_ok=True)

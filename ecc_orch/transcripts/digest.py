@@ -1,0 +1,71 @@
+"""What a transcript amounts to, whichever agent wrote it. Times are seconds since 1970."""
+
+import json
+from typing import Any, Literal
+
+from msgspec import Struct
+
+MAX_PENDING_CALLS = 1000
+MAX_INPUT_BYTES = 64 * 1024
+RECENT_CALLS = 18
+
+ToolKind = Literal["shell", "wake", "other"]
+
+
+class PendingCall(Struct, gc=False):
+    """A tool call that has no result yet."""
+
+    name: str
+    kind: ToolKind
+    started_at: float | None
+    fingerprint: int
+    input_json: bytes
+
+    @property
+    def input(self) -> Any:
+        return parse_input(self.input_json)
+
+    @property
+    def command(self) -> str | None:
+        given = self.input
+        command = given.get("command") if isinstance(given, dict) else None
+        if isinstance(command, list):
+            return ",".join(map(str, command))
+        return str(command) if command else None
+
+
+class FinishedCall(Struct, frozen=True, gc=False):
+    """A call and its result, as fingerprints: enough to tell a repeat, and none of their text."""
+
+    name: str
+    fingerprint: int
+    result: int
+
+
+class Wake(Struct, gc=False):
+    """The agent's request to be woken later."""
+
+    call_id: str
+    scheduled_at: float
+    delay_seconds: float
+    due_at: float
+    reason: str | None
+
+
+class Digest(Struct):
+    conversation_id: str | None = None
+    events: int = 0
+    parse_errors: int = 0
+    oversized_lines: int = 0  # these are among the parse errors
+    last_event_at: float | None = None
+    last_progress_at: float | None = None
+    latest_wake: Wake | None = None
+    pending: dict[str, PendingCall] = {}  # by call id, oldest first
+    recent: list[FinishedCall] = []  # the last of the turn in progress, oldest first
+
+
+def parse_input(input_json: bytes) -> Any:
+    try:
+        return json.loads(input_json.decode(errors="replace")) or {}
+    except (ValueError, RecursionError):
+        return {}

@@ -1,0 +1,95 @@
+"""The one transcript reader: folds only the bytes that are new onto the digest it had."""
+
+import copy
+import os
+import stat
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO, Generic
+
+import msgspec
+
+from ecc_orch.transcripts import bookmarks
+from ecc_orch.transcripts.bookmarks import Bookmark, Stamp
+from ecc_orch.transcripts.digest import Digest
+from ecc_orch.transcripts.jsonl import Record, Scan
+
+EDGE_BYTES = 4096
+BUFFER_BYTES = 256 * 1024
+MAX_REMEMBERED = 512
+
+
+class Reader(Generic[Record]):
+    """Reads one agent's format. Change `name` whenever `fold` changes, so that stored digests are made afresh."""
+
+    def __init__(self, name: str, record: type[Record], fold: Callable[[Digest, list[Record]], None]) -> None:
+        self._name = name
+        self._decoder = msgspec.json.Decoder(record)
+        self._fold = fold
+        self._remembered: dict[Path, Bookmark] = {}
+
+    def read(self, path: Path) -> Digest:
+        """The digest of the file as it is now; callers must not change it. Raises OSError."""
+        status = path.stat()
+        bookmark = self._bookmark(path)
+        if bookmark and bookmark.stamp == Stamp.of(status):
+            return bookmark.digest
+        with open(path, "rb", buffering=BUFFER_BYTES) as file:
+            if not stat.S_ISREG(status.st_mode):
+                digest = Digest()
+                self._scan(file, digest)
+                return digest
+            bookmark = self._catch_up(file, bookmark)
+        self._remember(path, bookmark)
+        bookmarks.save(self._key(path), bookmark)
+        return bookmark.digest
+
+    def unread_bytes(self, path: Path) -> int:
+        """About how much `read` has to parse. Raises OSError."""
+        bookmark = self._bookmark(path)
+        return max(0, path.stat().st_size - (bookmark.stamp.size if bookmark else 0))
+
+    def _key(self, path: Path) -> str:
+        return f"{self._name}:{path.absolute()}"
+
+    def _bookmark(self, path: Path) -> Bookmark | None:
+        bookmark = self._remembered.get(path)
+        if bookmark is None and (bookmark := bookmarks.load(self._key(path))):
+            self._remember(path, bookmark)
+        return bookmark
+
+    def _remember(self, path: Path, bookmark: Bookmark) -> None:
+        if len(self._remembered) >= MAX_REMEMBERED and path not in self._remembered:
+            self._remembered.clear()
+        self._remembered[path] = bookmark
+
+    def _catch_up(self, file: BinaryIO, bookmark: Bookmark | None) -> Bookmark:
+        stamp = Stamp.of(os.fstat(file.fileno()))
+        offset, digest = 0, Digest()
+        if bookmark and _only_grew(file, stamp, bookmark):
+            offset, digest = bookmark.offset, copy.deepcopy(bookmark.digest)
+            digest.parse_errors -= bookmark.ends_in_junk  # that line is about to be read again
+        file.seek(offset)
+        scan = self._scan(file, digest)
+        offset += scan.consumed
+        return Bookmark(stamp, offset, _edges(file, offset), scan.ends_in_junk, digest)
+
+    def _scan(self, file: BinaryIO, digest: Digest) -> Scan[Record]:
+        scan = Scan(file, self._decoder)
+        for records in scan.batches():
+            digest.events += len(records)
+            self._fold(digest, records)
+        digest.parse_errors += scan.errors + scan.ends_in_junk
+        digest.oversized_lines += scan.oversized
+        return scan
+
+
+def _only_grew(file: BinaryIO, stamp: Stamp, bookmark: Bookmark) -> bool:
+    before = bookmark.stamp
+    return stamp.inode == before.inode and stamp.size > before.size and _edges(file, bookmark.offset) == bookmark.edges
+
+
+def _edges(file: BinaryIO, offset: int) -> int:
+    length = min(offset, EDGE_BYTES)
+    return zlib.crc32(os.pread(file.fileno(), length, 0) + os.pread(file.fileno(), length, offset - length))
