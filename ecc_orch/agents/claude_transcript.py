@@ -1,5 +1,6 @@
 """Claude Code's transcript format, with the other spellings of its fields that ECC accepts."""
 
+import os
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -81,6 +82,12 @@ def read(path: Path) -> Digest:
     return reader.read(path)
 
 
+def projects_folder(home: Path | None = None) -> Path:
+    """Where Claude Code keeps the transcripts of `home`, or by default of this user."""
+    moved = None if home else os.environ.get("CLAUDE_CONFIG_DIR")
+    return Path(moved or (home or Path.home()) / ".claude") / "projects"
+
+
 def _fold(digest: Digest, records: list[_Record]) -> None:
     fold = _Fold(digest)
     for record in records:
@@ -96,7 +103,7 @@ class _Fold:
 
     def add(self, record: _Record) -> None:
         digest = self.digest
-        at = _time(record)
+        at = _seconds(record.timestamp) or _other_time(record)
         if at is not None and (digest.last_event_at is None or at > digest.last_event_at):
             digest.last_event_at = at
         if record.type == "assistant":
@@ -110,7 +117,7 @@ class _Fold:
 
     def _message(self, record: _Record, message: _Message, at: float | None) -> None:
         has_tools = self._blocks(record, message.content, at)
-        if message.role == "assistant":
+        if record.type != "assistant" and message.role == "assistant":
             self._progress(at)
         if not has_tools and (message.stop_reason == "end_turn" or (record.type == "user" and not record.isMeta)):
             self.calls.end_turn()
@@ -172,11 +179,12 @@ class _Fold:
 _RESULTS = (_Outcome, _Record)
 
 
-def _time(record: _Record) -> float | None:
-    for given in (record.timestamp, record.createdAt, record.created_at, getattr(record.message, "timestamp", None)):
-        if given is not None and (at := _seconds(given)) is not None:
-            return at
-    return None
+def _other_time(record: _Record) -> float | None:
+    return (
+        _seconds(record.createdAt)
+        or _seconds(record.created_at)
+        or _seconds(getattr(record.message, "timestamp", None))
+    )
 
 
 def _seconds(given: object) -> float | None:
@@ -190,7 +198,7 @@ def _seconds(given: object) -> float | None:
             return None
     except (ValueError, OverflowError):
         return None
-    return at if 0 <= at < _LATEST_TIME else None
+    return at if 0 < at < _LATEST_TIME else None
 
 
 def _wake(call_id: str, at: float, input_json: Raw) -> Wake | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from ecc_orch.transcripts.digest import Digest
+from ecc_orch.transcripts.jsonl import Faults
 from ecc_state import __version__
 from ecc_state.files import write_atomically
 from ecc_state.home import private_dir
@@ -33,7 +34,7 @@ class Bookmark(msgspec.Struct, frozen=True):
     stamp: Stamp
     offset: int
     edges: int  # checksum of the first and last bytes before the offset
-    ends_in_junk: bool
+    tail_faults: Faults  # counted in the digest, but past the offset
     digest: Digest
 
 

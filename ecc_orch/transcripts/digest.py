@@ -1,13 +1,17 @@
 """What a transcript amounts to, whichever agent wrote it. Times are seconds since 1970."""
 
 import json
+import math
 from typing import Any, Literal
 
 from msgspec import Struct
 
 MAX_PENDING_CALLS = 1000
 MAX_INPUT_BYTES = 64 * 1024
+MAX_INPUT_DEPTH = 100
 RECENT_CALLS = 18
+
+_INPUT_DECODER = json.JSONDecoder(parse_float=lambda text: float(text) if math.isfinite(float(text)) else None)
 
 ToolKind = Literal["shell", "wake", "other"]
 
@@ -65,7 +69,14 @@ class Digest(Struct):
 
 
 def parse_input(input_json: bytes) -> Any:
+    """A tool's input, or `{}` if it could not be written out as JSON again."""
     try:
-        return json.loads(input_json.decode(errors="replace")) or {}
+        given = _INPUT_DECODER.decode(input_json.decode(errors="replace"))
     except (ValueError, RecursionError):
         return {}
+    return given if given and _is_shallow(given, MAX_INPUT_DEPTH) else {}
+
+
+def _is_shallow(value: object, depth: int) -> bool:
+    children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return not children or (depth > 0 and all(_is_shallow(child, depth - 1) for child in children))

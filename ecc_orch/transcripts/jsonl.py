@@ -11,6 +11,7 @@ from ecc_orch.transcripts.long_lines import Abridger
 
 MAX_LINE_BYTES = 4 * 1024 * 1024
 BATCH_BYTES = 4 * 1024 * 1024
+BATCH_RECORDS = 10_000
 PIECE_BYTES = 256 * 1024
 
 Record = TypeVar("Record")
@@ -20,6 +21,11 @@ _GAP = re.compile(r"[\s\ufeff]*")
 _REJECTED = (msgspec.DecodeError, ValueError, RecursionError)
 
 
+class Faults(msgspec.Struct):
+    errors: int = 0
+    oversized: int = 0  # these are among the errors
+
+
 class Scan(Generic[Record]):
     """One pass from the file's position to its end. The counts are complete once `batches` is exhausted."""
 
@@ -27,9 +33,8 @@ class Scan(Generic[Record]):
         self._file = file
         self._decode = decoder.decode
         self.consumed = 0  # bytes that the next pass need not read
-        self.errors = 0
-        self.oversized = 0
-        self.ends_in_junk = False  # the last line is unfinished, so not consumed, but can never become a record
+        self.faults = Faults()
+        self.tail_faults = Faults()  # of a last line that is unfinished, so not consumed, but beyond hope
 
     def batches(self) -> Iterator[list[Record]]:
         readline, decode = self._file.readline, self._decode
@@ -44,7 +49,7 @@ class Scan(Generic[Record]):
                 if not length:
                     break
                 size += length
-            if size >= BATCH_BYTES:
+            if batch and (size >= BATCH_BYTES or len(batch) >= BATCH_RECORDS):
                 self.consumed += size
                 yield batch
                 batch, size = [], 0
@@ -57,11 +62,12 @@ class Scan(Generic[Record]):
         line, length, ended = self._whole_line(start)
         records, errors = ([], 1) if line is None else self._parse_slowly(line)
         if not ended and (errors or not records):
-            self.ends_in_junk = bool(errors) and not start.removeprefix(_BOM).lstrip().startswith(b"{")
+            if line is None or not line.removeprefix(_BOM).lstrip().startswith(b"{"):
+                self.tail_faults = Faults(errors, int(line is None))
             return 0
         batch += records
-        self.errors += errors
-        self.oversized += line is None
+        self.faults.errors += errors
+        self.faults.oversized += line is None
         return length
 
     def _whole_line(self, start: bytes) -> tuple[bytes | None, int, bool]:

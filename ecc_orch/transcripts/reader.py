@@ -32,8 +32,12 @@ class Reader(Generic[Record]):
     def read(self, path: Path) -> Digest:
         """The digest of the file as it is now; callers must not change it. Raises OSError."""
         status = path.stat()
-        bookmark = self._bookmark(path)
-        if bookmark and bookmark.stamp == Stamp.of(status):
+        stamp = Stamp.of(status)
+        bookmark = self._remembered.get(path)
+        if not (bookmark and bookmark.stamp == stamp):
+            bookmark = bookmarks.load(self._key(path)) or bookmark  # another process may have got further
+        if bookmark and bookmark.stamp == stamp:
+            self._remember(path, bookmark)
             return bookmark.digest
         with open(path, "rb", buffering=BUFFER_BYTES) as file:
             if not stat.S_ISREG(status.st_mode):
@@ -47,17 +51,11 @@ class Reader(Generic[Record]):
 
     def unread_bytes(self, path: Path) -> int:
         """About how much `read` has to parse. Raises OSError."""
-        bookmark = self._bookmark(path)
+        bookmark = self._remembered.get(path) or bookmarks.load(self._key(path))
         return max(0, path.stat().st_size - (bookmark.stamp.size if bookmark else 0))
 
     def _key(self, path: Path) -> str:
         return f"{self._name}:{path.absolute()}"
-
-    def _bookmark(self, path: Path) -> Bookmark | None:
-        bookmark = self._remembered.get(path)
-        if bookmark is None and (bookmark := bookmarks.load(self._key(path))):
-            self._remember(path, bookmark)
-        return bookmark
 
     def _remember(self, path: Path, bookmark: Bookmark) -> None:
         if len(self._remembered) >= MAX_REMEMBERED and path not in self._remembered:
@@ -69,19 +67,20 @@ class Reader(Generic[Record]):
         offset, digest = 0, Digest()
         if bookmark and _only_grew(file, stamp, bookmark):
             offset, digest = bookmark.offset, copy.deepcopy(bookmark.digest)
-            digest.parse_errors -= bookmark.ends_in_junk  # that line is about to be read again
+            digest.parse_errors -= bookmark.tail_faults.errors  # that line is about to be read again
+            digest.oversized_lines -= bookmark.tail_faults.oversized
         file.seek(offset)
         scan = self._scan(file, digest)
         offset += scan.consumed
-        return Bookmark(stamp, offset, _edges(file, offset), scan.ends_in_junk, digest)
+        return Bookmark(stamp, offset, _edges(file, offset), scan.tail_faults, digest)
 
     def _scan(self, file: BinaryIO, digest: Digest) -> Scan[Record]:
         scan = Scan(file, self._decoder)
         for records in scan.batches():
             digest.events += len(records)
             self._fold(digest, records)
-        digest.parse_errors += scan.errors + scan.ends_in_junk
-        digest.oversized_lines += scan.oversized
+        digest.parse_errors += scan.faults.errors + scan.tail_faults.errors
+        digest.oversized_lines += scan.faults.oversized + scan.tail_faults.oversized
         return scan
 
 
