@@ -73,7 +73,7 @@ class Scan(Generic[Record]):
     def _whole_line(self, start: bytes) -> tuple[bytes | None, int, bool]:
         """The line (None if too long to use), its length in the file, and whether it has its newline."""
         length, ended = len(start), start.endswith(b"\n")
-        if ended or length < MAX_LINE_BYTES:
+        if length < PIECE_BYTES:  # the slow parse needs many times a line's size
             return start, length, ended
         abridger = Abridger(MAX_LINE_BYTES)
         for offset in range(0, length, PIECE_BYTES):
