@@ -89,6 +89,8 @@ def main() -> None:
 
 def _run(app: typer.Typer, arguments: list[str]) -> int:
     try:
+        if any(word.encode(errors="ignore").decode() != word for word in arguments):
+            raise EccError("an argument holds bytes that are not UTF-8")
         code = typer.main.get_command(app).main(arguments, prog_name="ecc", standalone_mode=False)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -11,6 +11,10 @@ class EccError(Exception):
         self.message = message
         self.hint = hint
 
+    def about(self, action: str) -> "EccError":
+        """The same error, saying what it prevented."""
+        return EccError(f"{action}: {self.message}", self.hint)
+
 
 def explain(error: EccError | OSError) -> EccError:
     """Put an operating system error into the same form as our own."""

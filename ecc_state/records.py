@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 State = Literal["queued", "starting", "running", "completed", "failed", "stopped", "interrupted"]
-Tree = Literal["absent", "making", "ready", "removed", "restoring", "purged"]
+Tree = Literal["absent", "making", "ready", "removed", "purged"]
 Request = Literal["stop", "restart", "down", "restore"]
 Activity = Literal["working", "idle", "waiting", "rate-limited"]
 Attention = Literal[
@@ -27,7 +27,7 @@ Mode = Literal["interactive", "headless"]
 Permissions = Literal["ask", "edit", "full"]
 
 ACTIVE_STATES: tuple[State, ...] = ("queued", "starting", "running")
-STANDING_TREES: tuple[Tree, ...] = ("absent", "making", "ready", "restoring")
+STANDING_TREES: tuple[Tree, ...] = ("absent", "making", "ready")
 
 TRANSITIONS: dict[State, tuple[State, ...]] = {
     "queued": ("starting", "stopped"),
@@ -60,6 +60,11 @@ class Report(Struct, frozen=True):
     blocked: bool = False
 
 
+class Refusal(Struct, frozen=True):
+    message: str
+    hint: str | None = None
+
+
 class Worker(Struct, frozen=True, kw_only=True):
     uid: str  # never reused, unlike `id`
     id: str
@@ -82,7 +87,7 @@ class Worker(Struct, frozen=True, kw_only=True):
     state: State = "queued"
     tree: Tree = "absent"
     request: Request | None = None  # what the operator asked for and the supervisor has yet to finish
-    refusal: str | None = None  # why the last request could not be met
+    refusal: Refusal | None = None  # why the last request could not be met
     attempt: int = 1
     restarts: int = 0
     pid: int | None = None

@@ -11,7 +11,7 @@ from ecc_state.records import TRANSITIONS, Worker
 from ecc_state.sql import workers as sql
 from ecc_state.store import Row, Store
 
-_JSON_COLUMNS = ("spec", "report")
+_JSON_COLUMNS = ("spec", "report", "refusal")
 
 
 def _load(store: Store, statement: str, **values: object) -> list[Worker]:

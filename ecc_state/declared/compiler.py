@@ -22,7 +22,8 @@ class _InlineConstants(SQLiteCompiler):
     """Only parameters that were left without a value stay parameters."""
 
     def visit_bindparam(self, bindparam: BindParameter[Any], *args: Any, **options: Any) -> str:
-        return super().visit_bindparam(bindparam, *args, **{**options, "literal_binds": not bindparam.required})
+        options["literal_binds"] = not bindparam.required
+        return str(super().visit_bindparam(bindparam, *args, **options))  # type: ignore[no-untyped-call]
 
 
 def _flat(sql: object) -> str:

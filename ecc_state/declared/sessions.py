@@ -14,7 +14,9 @@ UPSERT = _insert.on_conflict_do_update(
 BY_ID = select(sessions).where(_s.id == bindparam("id"))
 COUNT = select(func.count()).select_from(sessions)
 RECENT = (
-    select(sessions).order_by(func.coalesce(_s.started_at, _s.ended_at, "").desc(), _s.id.desc()).limit(bindparam("limit"))
+    select(sessions)
+    .order_by(func.coalesce(_s.started_at, _s.ended_at, "").desc(), _s.id.desc())
+    .limit(bindparam("limit"))
 )
 SKILL_RUNS, DECISIONS = (
     select(table).where(table.c.session_id == bindparam("id")).order_by(table.c.created_at.desc(), table.c.id.desc())

@@ -142,7 +142,7 @@ workers = Table(
     Column("port", Integer),
     *_text("state", "tree"),
     Column("request", Text),
-    Column("refusal", Text),
+    _json("refusal", nullable=True),
     Column("attempt", Integer, nullable=False),
     Column("restarts", Integer, nullable=False),
     Column("pid", Integer),

@@ -1,0 +1,35 @@
+"""Arguments that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+from ecc_orch.lookup import select
+from ecc_state import workers
+from ecc_state.errors import EccError
+from ecc_state.records import Worker
+from ecc_state.store import Store
+
+
+def _complete(incomplete: str) -> list[str]:
+    with Store.open() as store:
+        known = {name for worker in workers.standing(store) for name in (worker.id, worker.session_id)}
+    return sorted(name for name in known if name.startswith(incomplete))
+
+
+WorkerName = Annotated[
+    str, typer.Argument(metavar="WORKER", help="SESSION/NAME, or NAME if it is unique.", autocompletion=_complete)
+]
+OptionalTarget = Annotated[
+    str | None, typer.Argument(metavar="[SESSION|WORKER]", help="Only this one.", autocompletion=_complete)
+]
+Targets = Annotated[
+    list[str] | None, typer.Argument(metavar="[SESSION|WORKER]...", help="What to act on.", autocompletion=_complete)
+]
+AllFlag = Annotated[bool, typer.Option("--all", help="Every worker of every session.")]
+
+
+def targeted(store: Store, names: list[str] | None, everything: bool) -> list[Worker]:
+    if bool(names) == everything:
+        raise EccError("name a session or a worker, or pass --all, but not both", "`ecc ps` lists them")
+    return select(store, names) if names else workers.standing(store)

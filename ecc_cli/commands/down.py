@@ -1,0 +1,51 @@
+"""`ecc down`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from ecc_cli.acting import carry_out
+from ecc_cli.arguments import AllFlag, Targets, targeted
+from ecc_cli.output import JsonFlag, note, require_consent
+from ecc_cli.worker_table import print_workers
+from ecc_orch.supervisor.client import freshen
+from ecc_state.home import ecc_home
+from ecc_state.records import Worker
+from ecc_state.store import Store
+
+
+def command(
+    names: Targets = None,
+    everything: AllFlag = False,
+    force: Annotated[bool, typer.Option("--force", "-f", help="Stop running workers without asking.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Save workers' work, then remove their worktrees and panes. An unmerged branch is kept.
+
+    Commits, edits, untracked files and ignored files are all saved first, with or without --force, and
+    `ecc restore` brings them back.
+
+    \b
+    Examples:
+      ecc down login
+      ecc down login/api --force
+    """
+    os.environ["ECC_HOME"] = str(ecc_home())
+    os.chdir("/")  # so that this command is not what keeps a worktree in use
+    with Store.open() as store:
+        freshen(store)
+        chosen = [worker for worker in targeted(store, names, everything) if worker.standing]
+        if (running := [worker.id for worker in chosen if worker.active]) and not force:
+            listed = ", ".join(running[:5]) + (f" and {len(running) - 5} more" if len(running) > 5 else "")
+            require_consent(f"Still running: {listed}. Stop and tear down?", f"still running: {listed}")
+        answered = carry_out(store, chosen, "down", None if as_json else _outcome)
+    if as_json:
+        print_workers(answered, as_json=True)
+    else:
+        note("`ecc restore WORKER` brings one back as it was." if answered else "Nothing to tear down.")
+
+
+def _outcome(worker: Worker) -> str:
+    branch = "it had no unmerged commits" if worker.merged else f"kept the unmerged branch {worker.branch}"
+    return f"{worker.id}: saved and removed; {branch}"

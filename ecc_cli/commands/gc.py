@@ -1,0 +1,42 @@
+"""`ecc gc`."""
+
+from typing import Annotated
+
+import typer
+
+from ecc_cli.arguments import OptionalTarget
+from ecc_cli.output import JsonFlag, print_json, print_lines, require_consent
+from ecc_orch.lookup import select
+from ecc_orch.supervisor import client
+from ecc_state import workers
+from ecc_state.store import Store
+
+
+def command(
+    target: OptionalTarget = None,
+    saved: Annotated[bool, typer.Option("--saved", help="Also drop work of which this is the only copy.")] = False,
+    force: Annotated[bool, typer.Option("--force", "-f", help="With --saved: do not ask.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be dropped.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Drop the saved copies and logs of torn-down workers whose work is all merged. Branches stay.
+
+    \b
+    Examples:
+      ecc gc
+      ecc gc login --saved
+    """
+    with Store.open() as store:
+        named = {worker.id for worker in select(store, [target])} if target else None
+        uids = [w.uid for w in workers.torn_down(store) if named is None or w.id in named or w.session_id == target]
+    if saved and uids and not (force or dry_run):
+        loss = f"the saved work of {len(uids)} torn-down workers would be gone for good"
+        require_consent(f"{loss.capitalize()}. Go ahead?", loss)
+    options = {"uids": uids, "even_unmerged": saved, "dry_run": dry_run}
+    result = client.call("gc", options, timeout=None) if uids else {"dropped": [], "kept": []}
+    if as_json:
+        print_json(result)
+        return
+    lines = [f"{'would drop' if dry_run else 'dropped'} {name}" for name in result["dropped"]]
+    lines += [f"kept {name}: it has unmerged work or files that exist nowhere else" for name in result["kept"]]
+    print_lines(lines or ["Nothing is saved."])

@@ -1,0 +1,94 @@
+"""`ecc run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ecc_cli.acting import launch
+from ecc_cli.commands.wait import wait_and_exit
+from ecc_cli.output import JsonFlag, note, print_json, print_lines, table
+from ecc_cli.worker_table import print_workers
+from ecc_orch.launch.order import Order, order_from_here
+from ecc_orch.plans.plan import load_plan, plan_for_tasks
+from ecc_state.errors import EccError
+from ecc_state.store import Store
+
+
+def command(
+    what: Annotated[list[str], typer.Argument(metavar="PLAN | TASK...", help="A JSON or TOML plan, or tasks.")],
+    agent: Annotated[str | None, typer.Option(help="Give each task to this agent.")] = None,
+    launcher: Annotated[str | None, typer.Option("--command", help="Run this shell command for each task.")] = None,
+    name: Annotated[str | None, typer.Option(help="The session's name. For tasks: run-1, run-2, ...")] = None,
+    headless: Annotated[bool, typer.Option("--headless", help="No dialogs; the agent exits when done.")] = False,
+    permissions: Annotated[str | None, typer.Option(help="ask, edit or full.")] = None,
+    model: Annotated[str | None, typer.Option(help="The agent's model.")] = None,
+    base: Annotated[str | None, typer.Option(help="Start from this ref instead of HEAD.")] = None,
+    seed: Annotated[list[str] | None, typer.Option(help="Copy this path into each worktree. Repeatable.")] = None,
+    setup: Annotated[str | None, typer.Option(help="Run this in each worktree first.")] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Go on as `ecc wait`.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything and show what would start.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Start one worker per task, each with its own branch, worktree and tmux pane.
+
+    Returns once all that can start have started, with 1 if one could not. With a plan, the options replace its
+    top-level keys.
+
+    \b
+    Examples:
+      ecc run --agent claude "add a login route" "fix the flaky test"
+      ecc run --agent claude --headless --wait "update the changelog"
+      ecc run plan.json --dry-run
+    """
+    given = {
+        "agent": agent,
+        "launcherCommand": launcher,
+        "sessionName": name,
+        "mode": "headless" if headless else None,
+        "permissions": permissions,
+        "model": model,
+        "baseRef": base,
+        "seedPaths": seed,
+        "setup": setup,
+    }
+    settings = {key: value for key, value in given.items() if value is not None}
+    plan_file = _plan_file(what, has_program=bool(agent or launcher))
+    plan = load_plan(plan_file, settings) if plan_file else plan_for_tasks(what, settings)
+    order = order_from_here(plan, numbered=not plan_file)
+    if dry_run:
+        _show_preview(order, plan_file, as_json)
+        return
+    started, all_started = launch(order)
+    session = started[0].session_id
+    if wait and all_started:
+        wait_and_exit(session, None, as_json)
+    print_workers(started, as_json=as_json)
+    if not all_started:
+        raise typer.Exit(1)
+    note(f"Next: `ecc ps`, `ecc attach {started[0].id}`, `ecc wait {session}`, `ecc down {session}`")
+
+
+def _plan_file(what: list[str], *, has_program: bool) -> Path | None:
+    named_like_plan = len(what) == 1 and what[0].lower().endswith((".json", ".toml")) and " " not in what[0]
+    if has_program and not (named_like_plan and Path(what[0]).is_file()):
+        return None
+    if len(what) == 1 and (named_like_plan or (len(what[0]) < 250 and Path(what[0]).exists())):
+        return Path(what[0])
+    raise EccError("that is not a plan file, and no agent was named for it as a task", "add `--agent claude`")
+
+
+def _show_preview(order: Order, plan_file: Path | None, as_json: bool) -> None:
+    from ecc_orch.launch.accept import preview
+    from ecc_orch.views.preview import preview_document
+
+    with Store.open() as store:
+        document = preview_document(preview(store, order), plan_file)
+    if as_json:
+        print_json(document)
+        return
+    keys = ("workerName", "branchName", "worktreePath", "launchCommand")
+    rows = [[worker[key] for key in keys] for worker in document["workers"]]
+    print_lines(
+        [f"Session {document['sessionName']} would start:", *table([("WORKER", "BRANCH", "WORKTREE", "RUNS"), *rows])]
+    )

@@ -1,0 +1,13 @@
+# Computes one table of the almanac and commits it.
+set -e
+case $1 in
+primes) program='for (n = 2; n < 200000; n++) if (!(n in crossed)) { print n; for (m = 2 * n; m < 200000; m += n) crossed[m] }' ;;
+collatz) program='for (n = 1; n < 50000; n++) {
+  steps = 0; for (m = n; m > 1; steps++) m = m % 2 ? 3 * m + 1 : m / 2
+  if (steps > record) { record = steps; print n, steps } }' ;;
+triples) program='for (a = 1; a < 1000; a++) for (b = a; b < 1000; b++) { c = sqrt(a * a + b * b); if (c == int(c) && c < 1000) print a, b, c }' ;;
+esac
+awk "BEGIN { $program }" > "$1.txt"
+git add "$1.txt"
+git commit -q -m "Add the table of $1"
+ecc report --summary "wrote $(awk 'END { print NR }' "$1.txt") rows to $1.txt"

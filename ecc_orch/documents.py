@@ -1,0 +1,102 @@
+"""Reading the JSON and TOML files that users write, with errors that point at the mistake."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin
+
+import msgspec
+
+from ecc_state.errors import EccError
+
+MAX_BYTES = 8 * 2**20
+_NOTE_KEYS = ("$schema", "description")
+
+T = TypeVar("T")
+
+
+def read_document(path: Path, what: str) -> dict[str, Any]:
+    """TOML if the name ends in `.toml`, otherwise JSON."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB")
+        document = _parse(content.decode("utf-8-sig"), path.suffix.lower())
+    except OSError as error:
+        raise EccError(f"cannot read the {what} {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise EccError(f"cannot read the {what} {path}: it is not UTF-8 text", "save it as UTF-8") from error
+    except RecursionError as error:
+        raise EccError(f"cannot read the {what} {path}: it is nested too deeply") from error
+    except ValueError as error:
+        raise EccError(f"cannot read the {what} {path}: {error}", "correct the file and try again") from error
+    if not isinstance(document, dict):
+        raise EccError(f"cannot read the {what} {path}: it must hold one object with keys")
+    return document
+
+
+def _parse(text: str, suffix: str) -> object:
+    if suffix == ".toml":
+        import tomllib
+
+        return tomllib.loads(text)
+    return json.loads(text, object_pairs_hook=_without_repeats)
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    result: dict[str, object] = {}
+    for key, value in pairs:
+        if key in result:
+            raise ValueError(f'the key "{key}" appears twice in one object')
+        result[key] = value
+    return result
+
+
+def convert(document: dict[str, Any], shape: type[T], source: str) -> T:
+    """Check a document against a Struct. A null counts as absent."""
+    try:
+        return msgspec.convert(_tidy(document, shape, source, ""), shape)
+    except msgspec.ValidationError as error:
+        raise EccError(f"{source} is not valid: {error}".replace("`$.", "`"), "correct that value") from error
+
+
+def _tidy(value: Any, shape: Any, source: str, place: str) -> Any:
+    if isinstance(value, str):
+        return _checked_text(value, source, place)
+    inner = get_args(shape)[-1] if get_origin(shape) in (list, dict) else None
+    if isinstance(value, list) and inner:
+        return [_tidy(item, inner, source, f"{place}[{index}]") for index, item in enumerate(value)]
+    if isinstance(value, dict) and inner:
+        return {key: _tidy(item, inner, source, f"{place}.{key}") for key, item in value.items()}
+    if not (isinstance(value, dict) and isinstance(shape, type) and issubclass(shape, msgspec.Struct)):
+        return value
+    fields = {field.encode_name: field.type for field in msgspec.structs.fields(shape)}
+    for key in value:
+        if key not in fields and key not in _NOTE_KEYS:
+            where = f" in {place.lstrip('.')}" if place else ""
+            raise EccError(f'{source} has an unknown key "{key}"{where}', suggest(key, fields))
+    return {
+        key: _tidy(item, fields[key], source, f"{place}.{key}")
+        for key, item in value.items()
+        if key in fields and item is not None
+    }
+
+
+def _checked_text(text: str, source: str, place: str) -> str:
+    if "\0" in text or text.encode(errors="ignore").decode() != text:
+        raise EccError(f"{source} is not valid: {place.lstrip('.')} holds a NUL or bytes that are not UTF-8")
+    return text
+
+
+def nearest(word: str, known: Collection[str], cutoff: float = 0.6) -> str | None:
+    import difflib
+
+    by_lower_case = {name.lower(): name for name in known}
+    found = difflib.get_close_matches(word.lower()[:200], by_lower_case, n=1, cutoff=cutoff)
+    return by_lower_case[found[0]] if found else None
+
+
+def suggest(word: str, known: Collection[str]) -> str:
+    close = nearest(word, known)
+    return f'did you mean "{close}"?' if close else f"use one of: {', '.join(known)}"

@@ -1,0 +1,102 @@
+"""From an order to the records of its workers: names, paths, branches and commands. Nothing is changed here."""
+
+import os
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ecc_orch.agents.registry import agent_named
+from ecc_orch.launch import coordination
+from ecc_orch.launch.order import Order, new_id
+from ecc_orch.launch.repository import Repository
+from ecc_orch.plans.names import first_free, slugify
+from ecc_orch.plans.placeholders import fill
+from ecc_orch.plans.plan import assignments
+from ecc_state.clock import now_iso
+from ecc_state.errors import EccError
+from ecc_state.records import Worker
+
+# `ecc sessions NAME` could not tell these from the subcommands of `ecc session`.
+_RESERVED = ("adopt", "attach", "current", "info", "list", "resume", "stop", "tokens")
+
+
+def session_name(order: Order, repository: Repository, is_taken: Callable[[str], bool]) -> str:
+    given = str(order.plan.session_name)
+    if order.numbered and not given:
+        return next(name for name in (f"run-{number}" for number in count(1)) if not is_taken(name))
+    name = slugify(given or repository.root.name, "session")
+    if name in _RESERVED:
+        raise EccError(f'a session cannot be named "{name}": that is a subcommand', 'choose another "sessionName"')
+    return name
+
+
+def lay_out(order: Order, repository: Repository, session: str) -> list[Worker]:
+    plan, root = order.plan, repository.root
+    worktree_root = _folder(order, plan.worktree_root, root.parent)
+    coordination_root = _folder(order, plan.coordination_root, root / ".orchestration")
+    slugs: set[str] = set()
+    branches = set(repository.branches)
+    created_at = now_iso()
+    laid_out = []
+    for position, assignment in enumerate(assignments(plan), 1):
+        slug = first_free(slugify(assignment.name, f"worker-{position}"), slugs.__contains__)
+        branch = first_free(f"orchestrator-{session}-{slug}", branches.__contains__)
+        slugs.add(slug)
+        branches.add(branch)
+        spec = assignment.spec
+        seeds = tuple(dict.fromkeys(_seed(root, path) for path in spec.seed_paths))
+        worker = Worker(
+            uid=new_id(),
+            id=f"{session}/{assignment.name}",
+            session_id=session,
+            run=order.run,
+            name=assignment.name,
+            slug=slug,
+            position=position,
+            spec=replace(spec, seed_paths=seeds, agent=spec.agent and agent_named(spec.agent).name),
+            repo=str(root),
+            git_dir=str(repository.git_dir),
+            base=repository.base,
+            target=repository.target,
+            branch=branch,
+            worktree=str(worktree_root / f"{root.name}-{session}-{slug}"),
+            coordination=str(coordination_root / session / slug),
+            tmux_socket=order.tmux_socket,
+            created_at=created_at,
+        )
+        for command in filter(None, (spec.command, spec.setup)):
+            shell_command(worker, command)
+        laid_out.append(worker)
+    return laid_out
+
+
+def shell_command(worker: Worker, template: str) -> str:
+    values = {
+        "worker_name": worker.name,
+        "worker_slug": worker.slug,
+        "session_name": worker.session_id,
+        "repo_root": worker.repo,
+        "worktree_path": worker.worktree,
+        "branch_name": worker.branch,
+        "task_file": str(coordination.task_file(worker)),
+        "handoff_file": str(coordination.handoff_file(worker)),
+        "status_file": str(coordination.status_file(worker)),
+    }
+    try:
+        return fill(template, values)
+    except EccError as error:
+        raise error.about(f"cannot build the command for {worker.id}") from error
+
+
+def _folder(order: Order, given: str, default: Path) -> Path:
+    return Path(order.folder, Path(given).expanduser()).resolve() if given else default
+
+
+def _seed(root: Path, given: str) -> str:
+    path = Path(os.path.normpath(root / given))
+    path = path if path.is_relative_to(root) else path.parent.resolve() / path.name
+    if path == root or not path.is_relative_to(root) or path.relative_to(root).parts[0].lower() == ".git":
+        raise EccError(f'cannot seed "{given}": it is not a file or folder inside {root}', 'correct "seedPaths"')
+    return str(path.relative_to(root))

@@ -1,0 +1,65 @@
+"""What a worker has printed. tmux copies its pane's output to a file, which outlives the tmux server."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ecc_orch.worker_files import WorkerFiles
+from ecc_state.files import replacing
+from ecc_state.records import Worker
+
+MAX_BYTES = 32 * 2**20
+_TAIL_BYTES = 2**14
+_CHUNK_BYTES = 2**20
+_MOVES_RIGHT = re.compile(r"\x1b\[\d*[CG]")
+_MOVES_DOWN = re.compile(r"\x1b\[[\d;]*[BEHf]")
+_CONTROL = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_k][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
+
+
+def plain_text(output: bytes) -> str:
+    """Terminal output without its control codes."""
+    text = re.sub(r"\r+\n|\r", "\n", output.decode(errors="replace"))
+    return _CONTROL.sub("", _MOVES_DOWN.sub("\n", _MOVES_RIGHT.sub(" ", text)))
+
+
+def last_lines(worker: Worker, count: int = 10) -> list[str]:
+    try:
+        with WorkerFiles(worker.uid).log.open("rb") as log:
+            log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            lines = plain_text(log.read()).split("\n")
+    except FileNotFoundError:
+        return []
+    return [line.rstrip() for line in lines if line.strip()][-count:]
+
+
+class LogReader:
+    """Reads a worker's log from the start, then whatever has been added since."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._path = WorkerFiles(worker.uid).log
+        self._offset = 0
+
+    def read(self, *, final: bool) -> Iterator[str]:
+        """Unless `final`, an unfinished last line waits for the next call."""
+        with suppress(FileNotFoundError), self._path.open("rb") as log:
+            if log.seek(0, os.SEEK_END) < self._offset:
+                self._offset = 0
+            log.seek(self._offset)
+            while (line := log.readline(_CHUNK_BYTES)) and (final or line.endswith(b"\n") or len(line) == _CHUNK_BYTES):
+                self._offset += len(line)
+                yield plain_text(line)
+
+
+def rotate_if_large(worker: Worker) -> None:
+    """The log is emptied in place, because tmux keeps it open. The part before is kept in `output.log.1`."""
+    path = WorkerFiles(worker.uid).log
+    with suppress(FileNotFoundError):
+        if path.stat().st_size > MAX_BYTES:
+            with path.open("r+b") as log, replacing(path.with_suffix(".log.1")) as older:
+                log.seek(-MAX_BYTES, os.SEEK_END)
+                shutil.copyfileobj(log, older)
+                log.truncate(0)

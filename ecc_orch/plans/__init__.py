@@ -1,0 +1,1 @@
+"""Reading a plan, and the names and commands that follow from it."""

@@ -1,0 +1,24 @@
+"""Slugs: the form of a name that is safe in a branch, a folder and tmux."""
+
+import unicodedata
+from collections.abc import Callable
+from itertools import count
+
+_MAX_BYTES = 80
+
+
+def slugify(name: str, fallback: str = "") -> str:
+    """ECC's slug for an ASCII name. Letters of other scripts are kept."""
+    lowered = unicodedata.normalize("NFC", name.lower())
+    words = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in lowered).split()
+    return "-".join(words).encode()[:_MAX_BYTES].decode(errors="ignore").rstrip("-") or fallback
+
+
+def first_free(name: str, is_taken: Callable[[str], bool]) -> str:
+    """`name`, or else `name-2`, `name-3` and so on."""
+    candidates = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(candidate for candidate in candidates if not is_taken(candidate))
+
+
+def name_for_task(task: str) -> str:
+    return "-".join(slugify(task[:200], "worker").split("-")[:4])[:32].rstrip("-")

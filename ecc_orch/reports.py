@@ -1,0 +1,38 @@
+"""Handing in a worker's report. It is a file, so it works inside an agent's sandbox and with no supervisor."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from ecc_orch.supervisor.wake import wake
+from ecc_orch.system.environment import OWNER
+from ecc_orch.worker_files import AttemptFiles, report_beside
+from ecc_state.errors import EccError
+from ecc_state.files import write_atomically
+from ecc_state.records import Report, Worker
+
+MAX_SUMMARY_LENGTH = 100_000
+
+
+def report_from_inside(report: Report) -> None:
+    result_file = os.environ.get("ECC_RESULT_FILE")
+    if not result_file:
+        raise EccError("cannot tell whose report this is", "name the worker: `ecc report WORKER --summary TEXT`")
+    _hand_in(report_beside(Path(result_file)), os.environ.get(OWNER, ""), report)
+
+
+def report_for(worker: Worker, report: Report) -> None:
+    if not worker.standing or worker.started_at is None:
+        why = "it has not started" if worker.standing else "it has been torn down"
+        raise EccError(f"cannot report for {worker.id}: {why}")
+    _hand_in(AttemptFiles(worker).report, worker.uid, report)
+
+
+def _hand_in(path: Path, uid: str, report: Report) -> None:
+    if not report.summary.strip():
+        raise EccError("the summary is empty", "say what was done")
+    if len(report.summary) > MAX_SUMMARY_LENGTH:
+        raise EccError(f"the summary is longer than the limit of {MAX_SUMMARY_LENGTH} characters")
+    write_atomically(path, msgspec.json.encode(report), durable=True)
+    wake(uid)

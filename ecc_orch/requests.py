@@ -1,0 +1,112 @@
+"""Asking for a worker to be stopped, restarted, torn down or restored.
+
+A request is written to the store, so it is carried out even if the command that made it is killed.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+
+from ecc_orch.plans.names import slugify
+from ecc_orch.system.environment import inheritable
+from ecc_orch.worker_files import WorkerFiles
+from ecc_state import events, workers
+from ecc_state.errors import EccError
+from ecc_state.records import Request, Worker
+from ecc_state.store import Store
+
+VERBS: dict[Request, str] = {"stop": "stop", "restart": "restart", "down": "tear down", "restore": "restore"}
+_POLL_SECONDS = 0.015
+_NUDGE_SECONDS = 1
+
+
+def ask(store: Store, chosen: list[Worker], request: Request) -> None:
+    """Ask it of all of them, or of none."""
+    with store.transaction():
+        for worker in (workers.get(store, worker.uid) for worker in chosen):
+            _require_possible(store, worker, request)
+            if request == "restart" and not WorkerFiles(worker.uid).environment.exists():
+                _renew_environment(worker)
+            workers.change(store, worker.uid, "requested", {"request": request, "refusal": None})
+
+
+def _require_possible(store: Store, worker: Worker, request: Request) -> None:
+    cannot = f"cannot {VERBS[request]} {worker.id}"
+    if worker.request in ("down", "restore") and worker.request != request:
+        raise EccError(f"{cannot}: its {worker.request} has not finished", "try again in a moment")
+    if worker.tree == "purged":
+        raise EccError(f"{cannot}: `ecc gc` has dropped what was saved of it", f"see whether {worker.branch} exists")
+    if request == "restore":
+        if any(other.standing for other in workers.with_id(store, worker.id)):
+            raise EccError(f"{cannot}: its worktree is in use at {worker.worktree}", "tear that one down first")
+    elif request != "down" and not worker.standing:
+        raise EccError(f"{cannot}: it has been torn down", "`ecc restore` brings it back")
+
+
+def _renew_environment(worker: Worker) -> None:
+    """Teardown deleted the worker's variables, so a restored worker takes this command's."""
+    if missing := [name for name in worker.spec.env_names if name not in os.environ]:
+        raise EccError(
+            f"cannot restart {worker.id}: teardown deleted the plan's values for {', '.join(missing)}",
+            "export them in this shell, then try again",
+        )
+    WorkerFiles(worker.uid).save_environment(inheritable(os.environ), {})
+
+
+def changes(store: Store, nudge: Callable[[], None], timeout: float | None = None) -> Iterator[None]:
+    """Yield at once, then after each change to any worker, until the timeout. `nudge` keeps a supervisor at work."""
+    began = time.monotonic()
+    seen, nudged = -1, began
+    while True:
+        if (latest := events.last_seq(store)) != seen:
+            seen = latest
+            yield
+        now = time.monotonic()
+        if timeout is not None and now - began >= timeout:
+            return
+        if now - nudged > _NUDGE_SECONDS:
+            nudge()
+            nudged = now
+        time.sleep(min(_POLL_SECONDS + (now - began) / 50, 0.2))
+
+
+def as_they_settle(
+    store: Store,
+    chosen: list[Worker],
+    settled: Callable[[Worker], bool],
+    nudge: Callable[[], None],
+    timeout: float | None = None,
+) -> Iterator[Worker]:
+    waiting = [worker.uid for worker in chosen]
+    for _ in changes(store, nudge, timeout):
+        for worker in filter(settled, [workers.get(store, uid) for uid in waiting]):
+            waiting.remove(worker.uid)
+            yield worker
+        if not waiting:
+            return
+
+
+def await_answers(store: Store, chosen: list[Worker], nudge: Callable[[], None]) -> list[Worker]:
+    nudge()
+    answered = as_they_settle(store, chosen, lambda worker: worker.request is None, nudge)
+    return sorted(answered, key=lambda worker: (worker.created_at, worker.position))
+
+
+def refusal_error(worker: Worker, request: Request) -> EccError | None:
+    if worker.refusal is None:
+        return None
+    return EccError(f"cannot {VERBS[request]} {worker.id}: {worker.refusal.message}", worker.refusal.hint)
+
+
+def require_met(answered: list[Worker], request: Request) -> None:
+    for worker in answered:
+        if error := refusal_error(worker, request):
+            raise error
+
+
+def worth_restarting(chosen: list[Worker], names: list[str]) -> list[Worker]:
+    """A worker named by itself is always restarted. Of a whole session, only those that ended without completing."""
+    sessions = {slugify(name) for name in names if "/" not in name}
+    named = [worker for worker in chosen if names and worker.session_id not in sessions]
+    ended = [worker for worker in chosen if worker.standing and worker.state in ("failed", "stopped", "interrupted")]
+    return [worker for worker in chosen if worker in named or worker in ended]

@@ -1,0 +1,1 @@
+"""The one process that acts, and how commands reach it."""

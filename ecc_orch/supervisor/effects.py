@@ -1,0 +1,138 @@
+"""The slow things that rules ask for. Each runs in a thread, is safe to repeat, and returns changes to record."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ecc_orch.launch import coordination, pane
+from ecc_orch.rules.lifecycle import Effect, after_death
+from ecc_orch.system import processes
+from ecc_orch.system.ports import free_ports
+from ecc_orch.system.tmux import TmuxError, tmux_at
+from ecc_orch.worker_files import AttemptFiles
+from ecc_orch.worktrees.create import create
+from ecc_orch.worktrees.ownership import Worktree, job_owner
+from ecc_orch.worktrees.remove import save_and_remove
+from ecc_orch.worktrees.restore import restore
+from ecc_state import workers
+from ecc_state.errors import EccError, explain
+from ecc_state.records import Worker
+from ecc_state.store import Store
+
+Changes = dict[str, Any]
+
+_SLOT_SECONDS = 2
+_checkout_slots = threading.Semaphore(os.cpu_count() or 2)
+
+
+@contextmanager
+def _checkout_slot() -> Iterator[None]:
+    """One checkout per core, so that the first trees are ready early. A slow one stops counting and blocks nobody."""
+    _checkout_slots.acquire()
+    unreleased = threading.Lock()
+
+    def release() -> None:
+        if unreleased.acquire(blocking=False):
+            _checkout_slots.release()
+
+    expiry = threading.Timer(_SLOT_SECONDS, release)
+    expiry.start()
+    try:
+        yield
+    finally:
+        expiry.cancel()
+        release()
+
+
+@contextmanager
+def _changing(worker: Worker) -> Iterator[tuple[Worktree, bool]]:
+    """Yields the worktree, and whether an earlier job on it was cut short."""
+    tree = Worktree(worker)
+    resumed = tree.files.busy.exists()
+    if resumed:
+        abandon_job(worker)  # a dead supervisor's git may still be at work
+    tree.files.busy.touch(mode=0o600)
+    try:
+        yield tree, resumed
+    except (EccError, OSError):
+        if not resumed:
+            tree.files.busy.unlink()
+        raise
+
+
+def abandon_job(worker: Worker) -> None:
+    processes.end(job_owner(worker))
+
+
+def _check_out(worker: Worker) -> Changes:
+    try:
+        with _checkout_slot(), _changing(worker) as (tree, resumed):
+            with tree.lock:
+                coordination.write_files(worker)
+            create(tree, resumed=resumed)
+    except (EccError, OSError) as error:
+        raise explain(error).about("cannot create the worktree") from error
+    return {}
+
+
+def _open_pane(worker: Worker) -> Changes:
+    try:
+        conversation = pane.open_pane(worker)
+    except (EccError, OSError):
+        AttemptFiles(worker).forbid_start()  # tmux may yet act on a call that timed out
+        if (status := AttemptFiles(worker).read_status()) and status.runner_pid:
+            return {}
+        raise
+    return {"conversation_id": conversation} if conversation else {}
+
+
+def _end_processes(worker: Worker) -> Changes:
+    attempt = AttemptFiles(worker)
+    if attempt.folder.exists():
+        attempt.forbid_start()
+        processes.end(worker.uid, attempt.live_runner)
+    return {}
+
+
+def _examine_death(worker: Worker) -> Changes:
+    status = AttemptFiles(worker).read_status()
+    _end_processes(worker)
+    try:
+        pane_gone = tmux_at(worker.tmux_socket).pane_of(worker.uid) is None
+    except TmuxError:
+        pane_gone = False
+    return after_death(status, pane_gone=pane_gone, now=time.time()).changes
+
+
+def _tear_down(worker: Worker) -> Changes:
+    if not worker.standing:
+        return {"tree": worker.tree}
+    _end_processes(worker)
+    with _changing(worker) as (tree, _):
+        merged = save_and_remove(tree)
+    with suppress(TmuxError):  # the work is safe, and a dead pane is no reason to say otherwise
+        tmux_at(worker.tmux_socket).close(worker.uid)
+    tree.files.environment.unlink(missing_ok=True)
+    tree.files.setup_done.unlink(missing_ok=True)
+    return {"merged": merged}
+
+
+def _restore(worker: Worker) -> Changes:
+    with _changing(worker) as (tree, resumed):
+        branch = restore(tree, resumed=resumed)
+    with Store.open() as store:
+        return {"branch": branch, "port": next(free_ports(workers.ports_held(store))), "merged": None}
+
+
+EFFECTS: dict[Effect, Callable[[Worker], Changes]] = {
+    "check_out": _check_out,
+    "open_pane": _open_pane,
+    "end_processes": _end_processes,
+    "examine_death": _examine_death,
+    "tear_down": _tear_down,
+    "restore": _restore,
+}
+CHANGE_THE_TREE: tuple[Effect, ...] = ("check_out", "tear_down", "restore")

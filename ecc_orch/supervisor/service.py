@@ -1,0 +1,106 @@
+"""Puts the supervisor together: the loop, the socket for commands, and the periodic passes."""
+
+import logging
+import os
+import threading
+import time
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+
+from ecc_orch.config import load_config
+from ecc_orch.launch.accept import accept
+from ecc_orch.launch.order import Order
+from ecc_orch.launch.pane import install_shim
+from ecc_orch.output_log import rotate_if_large
+from ecc_orch.supervisor.health import HealthPass
+from ecc_orch.supervisor.loop import Loop
+from ecc_orch.supervisor.process import LOCK_NAME, leave
+from ecc_orch.supervisor.server import Server
+from ecc_orch.worktrees.purge import purge
+from ecc_state import __version__, workers
+from ecc_state.clock import now_iso
+from ecc_state.home import ecc_home, private_dir
+from ecc_state.store import Store
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 5
+
+
+class Service:
+    def __init__(self, *, on_demand: bool) -> None:
+        self._on_demand = on_demand
+        self._settings = load_config().supervisor
+        self._started_at = now_iso()
+        self._needed_at = time.monotonic()
+        self._lock_file = (ecc_home() / LOCK_NAME).stat()
+        self._loop = Loop()
+        self._health = HealthPass(self._settings, self._loop.take_health)
+        install_shim()
+        _drop_unrecorded_environments()
+        self._server = Server({"launch": self._launch, "sync": self._sync, "gc": self._gc}, self._status)
+
+    def run(self) -> NoReturn:
+        threading.Thread(target=self._server.serve_forever, args=(None,), daemon=True).start()
+        # A little later, so that loading the scheduler does not hold up the command that started us.
+        threading.Timer(0.5, self._schedule).start()
+        self._loop.run()
+
+    def _schedule(self) -> None:
+        from ecc_orch.supervisor.schedule import run_periodically
+
+        sweep_seconds = min(_SWEEP_SECONDS, self._settings.idle_exit_seconds)
+        run_periodically({self._health.run: self._settings.health_interval_seconds, self._sweep: sweep_seconds})
+
+    def _sweep(self) -> None:
+        lock = ecc_home() / LOCK_NAME
+        if not (lock.exists() and os.path.samestat(lock.stat(), self._lock_file)):
+            leave("the home was removed")
+        self._loop.sync()
+        with Store.open() as store:
+            unfinished = workers.unfinished(store)
+        for worker in unfinished:
+            rotate_if_large(worker)
+        if unfinished or self._server.busy:
+            self._needed_at = time.monotonic()
+        idle_for = time.monotonic() - max(self._needed_at, self._server.called_at)
+        if self._on_demand and idle_for > self._settings.idle_exit_seconds:
+            leave("nothing to supervise")
+
+    def _status(self) -> dict[str, Any]:
+        return {
+            "pid": os.getpid(),
+            "version": __version__,
+            "startedAt": self._started_at,
+            "onDemand": self._on_demand,
+            "lastHealthPassAt": self._health.finished_at,
+        }
+
+    def _sync(self, _: None) -> None:
+        self._loop.sync()
+
+    def _launch(self, order: object) -> object:
+        with Store.open() as store:
+            launched = accept(store, msgspec.convert(order, Order), self._loop.sync)
+        self._loop.sync()
+        return msgspec.to_builtins(launched)
+
+    def _gc(self, options: dict[str, Any]) -> object:
+        with Store.open() as store:
+            return msgspec.to_builtins(purge(store, **options))
+
+
+def _drop_unrecorded_environments() -> None:
+    """A supervisor that died while taking an order left variables, and perhaps secrets, that no worker owns."""
+    with Store.open() as store:
+        for folder in map(Path, os.scandir(private_dir("workers"))):
+            contents = list(folder.iterdir()) if folder.is_dir() else None
+            only_variables = contents is not None and all(
+                f.name == "environment.json" or f.suffix == ".tmp" for f in contents
+            )
+            if only_variables and workers.find(store, folder.name) is None:
+                for file in folder.iterdir():
+                    file.unlink()
+                folder.rmdir()

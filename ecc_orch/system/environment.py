@@ -1,0 +1,47 @@
+"""Which of the caller's variables may be passed on."""
+
+import os
+from collections.abc import Mapping
+
+# Marks every process that ecc starts with whom it works for, so that `stop` finds detached children and nothing else.
+OWNER = "ECC_OWNER"
+
+# Set inside git hooks; they would point every git command at the hook's repository.
+GIT_LOCATION = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+)
+_CALLERS_SHELL = ("_", "COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL", "TMUX", "TMUX_PANE")
+# An agent that sees these takes itself for a child session and saves no transcript.
+_PARENT_AGENT = (
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+)
+_PARENT_WORKER = (OWNER, "ECC_PORT", "ECC_RESULT_FILE", "ECC_SESSION", "ECC_TASK_FILE", "ECC_WORKER")
+_WITHHELD = frozenset(GIT_LOCATION + _CALLERS_SHELL + _PARENT_AGENT + _PARENT_WORKER)
+
+
+def inheritable(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if name not in _WITHHELD}
+
+
+def tmux_socket() -> str:
+    """The path of the socket that `tmux` would use here, unless `ECC_TMUX_SOCKET` names another."""
+    chosen = os.environ.get("ECC_TMUX_SOCKET") or os.environ.get("TMUX", "").partition(",")[0] or "default"
+    if "/" in chosen:
+        return os.path.abspath(chosen)
+    folder = os.environ.get("TMUX_TMPDIR", "")
+    return os.path.join(os.path.realpath(folder if os.path.isdir(folder) else "/tmp"), f"tmux-{os.getuid()}", chosen)

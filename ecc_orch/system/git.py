@@ -1,0 +1,123 @@
+"""Running git. Only GitPython's command wrapper is used: its object layer fails on SHA-256 and reftable."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Self, cast
+
+from ecc_orch.system.environment import GIT_LOCATION
+from ecc_state.errors import EccError
+
+_INSTALL = "install git 2.38 or later"
+
+for _name in GIT_LOCATION:
+    os.environ.pop(_name, None)
+try:
+    import git as gitpython
+except ImportError as error:
+    raise EccError("cannot find git on the PATH", _INSTALL) from error
+
+
+class GitError(EccError):
+    pass
+
+
+class Git:
+    """Git aimed at one explicit place. It never falls back to the current directory's repository."""
+
+    def __init__(self, location: list[str], env: Mapping[str, str] | None = None) -> None:
+        self._location = location
+        self._env = dict(env or {})
+
+    @classmethod
+    def discover(cls, folder: str | Path, env: Mapping[str, str] | None = None) -> Self:
+        """Whichever repository holds `folder`. For reading only."""
+        return cls(["-C", str(folder)], env)
+
+    @classmethod
+    def repository(cls, git_dir: str | Path, env: Mapping[str, str] | None = None) -> Self:
+        """Refs, objects and the list of worktrees; no files."""
+        return cls(["-C", str(git_dir), f"--git-dir={git_dir}"], env)
+
+    @classmethod
+    def checkout(cls, path: Path, git_dir: Path, env: Mapping[str, str] | None = None) -> Self:
+        return cls(["-C", str(path), f"--git-dir={git_dir}", f"--work-tree={path}"], env)
+
+    def with_env(self, **more: str) -> Self:
+        return type(self)(self._location, self._env | more)
+
+    def attempt(self, *arguments: str, stdin: bytes | None = None) -> tuple[int, bytes, str]:
+        """The exit code, stdout and stderr."""
+        if stdin is None:
+            return self._execute(arguments, None)
+        with tempfile.TemporaryFile() as file:
+            file.write(stdin)
+            file.seek(0)
+            return self._execute(arguments, file)
+
+    def _execute(self, arguments: tuple[str, ...], stdin: object) -> tuple[int, bytes, str]:
+        result = gitpython.Git("/").execute(  # type: ignore[call-overload]
+            # Without optional locks a read never takes the index lock from under an agent.
+            ["git", "--no-optional-locks", *self._location, *arguments],
+            istream=stdin,
+            env=self._env,
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+        )
+        return cast(tuple[int, bytes, str], result)
+
+    def raw(self, *arguments: str, stdin: bytes | None = None) -> bytes:
+        code, output, errors = self.attempt(*arguments, stdin=stdin)
+        if code:
+            detail = " ".join(errors.strip().splitlines()[-3:]) or f"exit code {code}"
+            raise GitError(f"git {arguments[0]}: {detail}", "free some disk space" if "No space" in errors else None)
+        return output
+
+    def run(self, *arguments: str, stdin: bytes | None = None) -> str:
+        return os.fsdecode(self.raw(*arguments, stdin=stdin)).removesuffix("\n")
+
+    def records(self, *arguments: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.raw(*arguments)).split("\0")[:-1]
+
+    def feed(self, *arguments: str, paths: Iterable[str]) -> None:
+        """Run a command that reads NUL-separated paths."""
+        if listed := b"".join(os.fsencode(path) + b"\0" for path in paths):
+            self.raw(*arguments, "-z", "--stdin", stdin=listed)
+
+    def answer(self, *arguments: str) -> str | None:
+        """For commands where exit code 1 means no. A failure to look still raises."""
+        code, output, errors = self.attempt(*arguments)
+        if code not in (0, 1):
+            raise GitError(f"git {arguments[0]}: {errors.strip() or f'exit code {code}'}")
+        return None if code else os.fsdecode(output).removesuffix("\n")
+
+    def commit_of(self, revision: str) -> str | None:
+        return self.answer("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+    def is_ancestor(self, commit: str, descendant: str) -> bool:
+        return self.answer("merge-base", "--is-ancestor", commit, descendant) is not None
+
+    def worktrees(self) -> dict[str, str | None]:
+        """The path of each worktree, with the ref that it has checked out."""
+        found: dict[str, str | None] = {}
+        for record in self.records("worktree", "list", "--porcelain", "-z"):
+            key, _, value = record.partition(" ")
+            if key == "worktree":
+                found[value] = None
+            elif key == "branch":
+                found[next(reversed(found))] = value
+        return found
+
+
+@cache
+def require_git() -> str:
+    version = Git([]).run("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < (2, 38):
+        raise EccError(f"{version} is too old", _INSTALL)
+    return version

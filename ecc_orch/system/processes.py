@@ -1,0 +1,138 @@
+"""Finding and ending a worker's processes, and no others."""
+
+import os
+import signal
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import psutil
+
+from ecc_orch.system.environment import OWNER
+from ecc_state.errors import EccError
+
+GRACE_SECONDS = 5
+_KILL_SECONDS = 10
+
+T = TypeVar("T")
+
+
+class _SharedScan(Generic[T]):
+    """A scan of all processes is slow, so threads that ask together share one that began after they asked."""
+
+    def __init__(self, scan: Callable[[], T]) -> None:
+        self._scan = scan
+        self._lock = threading.Lock()
+        self._began = float("-inf")
+
+    def __call__(self) -> T:
+        asked = time.monotonic()
+        with self._lock:
+            if self._began < asked:
+                began = time.monotonic()
+                self._result = self._scan()
+                self._began = began
+            return self._result
+
+
+def _all_processes() -> list[psutil.Process]:
+    found = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            found.append(psutil.Process(pid))
+    return found
+
+
+@_SharedScan
+def _owners() -> list[tuple[psutil.Process, int, str | None]]:
+    """Each live process with its parent and its owner mark."""
+    found = []
+    for process in _all_processes():
+        owner = None
+        with suppress(psutil.Error, OSError):
+            owner = process.environ().get(OWNER)
+        with suppress(psutil.Error), process.oneshot():
+            if process.status() != psutil.STATUS_ZOMBIE:
+                found.append((process, process.ppid(), owner))
+    return found
+
+
+@_SharedScan
+def _paths_in_use() -> list[tuple[psutil.Process, list[str]]]:
+    found = []
+    for process in _all_processes():
+        with suppress(psutil.Error, OSError):
+            writing = [file.path for file in process.open_files() if getattr(file, "mode", "w") != "r"]
+            found.append((process, [process.cwd(), *writing]))
+    return found
+
+
+def _family(owner: str, root: int | None) -> list[psutil.Process]:
+    """`root` first, then everything that carries the mark or descends from something that does."""
+    listing = _owners()
+    # A worker may have started this supervisor, and through it the tmux server. Neither is the worker's.
+    shared = os.environ.get(OWNER, "")
+    children = defaultdict(list)
+    for process, parent, mark in listing:
+        if mark != shared and process.pid != os.getpid():
+            children[parent].append(process)
+    family = [process for process, _, _ in listing if process.pid == root]
+    family += [process for process, _, mark in listing if mark == owner]
+    known = {process.pid for process in family}
+    for member in family:
+        new = [child for child in children[member.pid] if child.pid not in known]
+        known.update(child.pid for child in new)
+        family += new
+    return family
+
+
+def end(owner: str, root: Callable[[], int | None] = lambda: None) -> None:
+    """TERM, then KILL after the grace period. `root` gives the pid of the family's head while that is alive."""
+    began = time.monotonic()
+    asked: set[int] = set()
+    while family := _family(owner, head := root()):
+        waited = time.monotonic() - began
+        if waited > GRACE_SECONDS + _KILL_SECONDS:
+            raise EccError(f"process {family[0].pid} does not end", "end it by hand, then try again")
+        if waited > GRACE_SECONDS:
+            # The head goes last: while it lives, orphans fall to it and so can still be found.
+            _signal([process for process in family if process.pid != head] or family, signal.SIGKILL)
+        else:
+            _signal([process for process in family if process.pid not in asked], signal.SIGTERM, signal.SIGCONT)
+            asked.update(process.pid for process in family)
+        _wait(family, seconds=0.25)
+
+
+def _signal(processes: list[psutil.Process], *signals: int) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            for number in signals:
+                process.send_signal(number)
+
+
+def _wait(processes: list[psutil.Process], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while any(map(_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def _alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def users_of(folder: Path) -> list[str]:
+    """The processes that stand in a folder or are writing to a file in it, as `name (pid N)`."""
+    prefix = f"{folder}/"
+    found = []
+    for process, paths in _paths_in_use():
+        if process.pid != os.getpid() and any(f"{path}/".startswith(prefix) for path in paths):
+            with suppress(psutil.Error):
+                found.append(f"{process.name()} (pid {process.pid})")
+    return found

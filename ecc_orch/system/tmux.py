@@ -1,0 +1,193 @@
+"""Workers' panes. Ours are known by the options that we tag them with, never by name or by a remembered id."""
+
+import os
+import re
+import shlex
+import shutil
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import cache
+from pathlib import Path
+
+import libtmux
+from libtmux.common import tmux_cmd
+from msgspec import Struct
+
+from ecc_orch.plans.names import first_free
+from ecc_state.errors import EccError
+
+_DEADLINE_SECONDS = 10
+_NO_SERVER = re.compile(r"no server running|server exited|error connecting to .*\((No such file|Connection refused)")
+_FIELDS = (
+    "session_id",
+    "pane_id",
+    "pane_pid",
+    "pane_dead",
+    "pane_active",
+    "@ecc_run",
+    "@ecc_worker",
+    "@ecc_attempt",
+    "window_index",
+    "session_name",
+)
+
+
+class TmuxError(EccError):
+    """Also raised when tmux could not be asked, which says nothing about whether a pane is there."""
+
+
+class Pane(Struct, frozen=True):
+    session: str
+    id: str
+    pid: int
+    dead: bool
+    active: bool
+    run: str
+    worker: str
+    attempt: str
+    window_index: str
+    session_name: str
+
+
+class Window(Struct, frozen=True):
+    """What a worker's pane should be."""
+
+    session_name: str
+    name: str
+    run: str
+    worker: str
+    attempt: str
+    folder: str
+    argv: Sequence[str]
+    log: Path
+
+
+class Tmux:
+    def __init__(self, socket: str) -> None:
+        self.socket = socket
+        self._server = libtmux.Server(socket_path=socket)
+        self._opening = threading.Lock()
+        self._overdue: Future[tmux_cmd] | None = None
+
+    def _call(self, *commands: Sequence[str]) -> list[str]:
+        """Run commands in one invocation, so that nothing happens between them."""
+        if not shutil.which("tmux"):
+            raise TmuxError("cannot find tmux on the PATH", "install tmux 3.2 or later")
+        if self._overdue and not self._overdue.done():
+            raise self._unresponsive()
+        words = [word for command in commands for word in (";", *(re.sub(r";\Z", r"\;", w) for w in command))][1:]
+        # libtmux has no timeout, and a stopped server would hold the caller for ever.
+        call: Future[tmux_cmd] = Future()
+        threading.Thread(target=self._dispatch, args=(words, call), daemon=True).start()
+        try:
+            result = call.result(_DEADLINE_SECONDS)
+        except TimeoutError:
+            self._overdue = call
+            raise self._unresponsive() from None
+        if result.returncode or any(line.startswith("error creating") for line in result.stderr):
+            raise TmuxError(f"tmux {words[0]}: {' '.join(result.stderr)}")
+        return result.stdout
+
+    def _dispatch(self, words: list[str], call: Future[tmux_cmd]) -> None:
+        try:
+            call.set_result(self._server.cmd("-u", *words))
+        except OSError as error:
+            call.set_exception(error)
+
+    def _unresponsive(self) -> TmuxError:
+        return TmuxError(f"the tmux server at {self.socket} does not answer", "check whether it has been suspended")
+
+    def version(self) -> str:
+        return self._call(["-V"])[0]
+
+    def panes(self) -> list[Pane]:
+        try:
+            lines = self._call(["list-panes", "-a", "-F", ":".join(f"#{{{field}}}" for field in _FIELDS)])
+        except TmuxError as error:
+            if _NO_SERVER.search(error.message) or "no current target" in error.message:
+                return []
+            raise
+        rows = (line.split(":", len(_FIELDS) - 1) for line in lines)
+        return [Pane(row[0], row[1], int(row[2] or 0), row[3] == "1", row[4] == "1", *row[5:]) for row in rows]
+
+    def titled_panes(self, session_name: str) -> dict[str, tuple[Pane, str]]:
+        """For a session that the Node ECC made: each pane and its program, by the pane's title."""
+        panes = {pane.id: pane for pane in self.panes() if pane.session_name == session_name and not pane.run}
+        if not panes:
+            return {}
+        lines = self._call(["list-panes", "-a", "-F", "#{pane_id}/#{pane_current_command}/#{pane_title}"])
+        rows = [line.split("/", 2) for line in lines]
+        return {row[2]: (panes[row[0]], row[1]) for row in rows if row[0] in panes and len(row) == 3}
+
+    def pane_of(self, worker: str) -> Pane | None:
+        return next((pane for pane in self.panes() if pane.worker == worker), None)
+
+    def open(self, window: Window) -> Pane | None:
+        """Start the window's program, unless this attempt already has a pane. Then that pane is returned."""
+        with self._opening:
+            panes = self.panes()
+            earlier = next((pane for pane in panes if pane.worker == window.worker), None)
+            if earlier and earlier.attempt == window.attempt:
+                return earlier
+            target, create = self._creation(window, earlier, panes)
+            # One invocation: a program that exits at once must not take its pane, or its output, with it.
+            self._call(
+                *create,
+                ["set-option", "-p", "-t", target, "remain-on-exit", "on"],
+                ["set-option", "-p", "-t", target, "@ecc_worker", window.worker],
+                ["set-option", "-p", "-t", target, "@ecc_attempt", window.attempt],
+                ["select-pane", "-t", target, "-T", window.name],
+                ["pipe-pane", "-t", target, _literal(f"exec cat >> {shlex.quote(str(window.log))}").replace("%", "%%")],
+            )
+            return None
+
+    def _creation(self, window: Window, earlier: Pane | None, panes: list[Pane]) -> tuple[str, list[list[str]]]:
+        program = ["-c", _literal(window.folder), "--", *window.argv]
+        if earlier:
+            return earlier.id, [["respawn-pane", "-k", "-t", earlier.id, *program]]
+        if session := next((pane.session for pane in panes if pane.run == window.run), None):
+            last = f"{session}:{{end}}"
+            return last, [["new-window", "-d", "-a", "-t", last, "-n", window.name, *program]]
+        Path(self.socket).parent.mkdir(mode=0o700, exist_ok=True)
+        name = first_free(window.session_name, {pane.session_name for pane in panes}.__contains__)
+        return f"={name}:", [
+            ["new-session", "-d", "-s", name, "-n", window.name, "-x", "160", "-y", "48", *program],
+            ["set-option", "-t", f"={name}:", "destroy-unattached", "off"],
+            ["set-option", "-t", f"={name}:", "default-size", "160x48"],
+            ["set-option", "-t", f"={name}:", "@ecc_run", window.run],
+        ]
+
+    def close(self, worker: str) -> None:
+        # Closing a server's last pane ends the server, which must not happen under a window being opened.
+        with self._opening:
+            if pane := self.pane_of(worker):
+                self._call(["kill-pane", "-t", pane.id])
+
+    def screen(self, pane: Pane, *, history: bool = False) -> str:
+        return "\n".join(self._call(["capture-pane", "-p", "-J", "-t", pane.id, *(["-S", "-"] if history else [])]))
+
+    def attach_argv(self, pane: Pane) -> list[str]:
+        """The command that brings this terminal to a pane."""
+        inside = os.environ.get("TMUX", "").partition(",")[0] == self.socket
+        go = "switch-client" if inside else "attach-session"
+        select = ["select-window", "-t", pane.id, ";", "select-pane", "-t", pane.id]
+        return ["tmux", "-S", self.socket, *select, ";", go, "-t", pane.session]
+
+
+def _literal(text: str) -> str:
+    return text.replace("#", "##")
+
+
+_creating = threading.Lock()
+
+
+@cache
+def _server(socket: str) -> Tmux:
+    return Tmux(socket)
+
+
+def tmux_at(socket: str) -> Tmux:
+    """One object per server, shared by all threads."""
+    with _creating:
+        return _server(socket)

@@ -1,0 +1,1 @@
+"""What the ways in show: documents built from the store and the workers' files. Nothing here changes a worker."""

@@ -1,0 +1,44 @@
+"""Reading the Markdown files that ECC's launchers write."""
+
+import re
+from pathlib import Path
+
+_MAX_BYTES = 4 * 2**20
+_HEADING = re.compile(r"## (.*)|\*\*(.+)\*\*")
+
+
+def read_lines(path: Path) -> list[str]:
+    """Empty if there is no such file."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(_MAX_BYTES).split("\n")
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def sections(lines: list[str]) -> dict[str, list[str]]:
+    """The lines under each `## Heading` or `**Heading**`, by its title in lower case."""
+    found: dict[str, list[str]] = {}
+    body: list[str] = []
+    for line in lines:
+        if heading := _HEADING.fullmatch(line.strip()):
+            body = []
+            found.setdefault((heading[1] or heading[2] or "").strip().lower(), body)
+        else:
+            body.append(line)
+    return found
+
+
+def bullets(lines: list[str]) -> list[str]:
+    return [_unticked(line.strip()[2:]) for line in lines if line.strip().startswith("- ")]
+
+
+def fields(lines: list[str]) -> dict[str, str]:
+    """`- Key: value` bullets, by the key in lower case."""
+    matches = (re.fullmatch(r"- ([A-Za-z ]+):\s*(.+)", line) for line in lines)
+    return {match[1].strip().lower(): _unticked(match[2]) for match in matches if match}
+
+
+def _unticked(text: str) -> str:
+    text = text.strip()
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] == "`" else text

@@ -1,0 +1,40 @@
+"""Sessions as `ecc sessions` shows them."""
+
+from ecc_orch.lookup import find_session
+from ecc_state import sessions, workers
+from ecc_state.errors import EccError
+from ecc_state.store import Row, Store
+
+
+def with_workers(store: Store, session: Row) -> Row:
+    """Adds `workerCount`. A session that ecc launched gets a snapshot of its workers as they are now."""
+    if recorded := workers.of_session(store, session["id"]):
+        from ecc_orch.views.orchestration import of_workers
+
+        session = session | {"snapshot": of_workers(recorded)}
+    return session | {"workerCount": len(_workers_in(session))}
+
+
+def _workers_in(session: Row) -> list[object]:
+    listed = session["snapshot"].get("workers") if isinstance(session["snapshot"], dict) else None
+    return listed if isinstance(listed, list) else []
+
+
+def listing(store: Store, limit: int) -> Row:
+    with store.transaction(write=False):
+        found = [with_workers(store, session) for session in sessions.recent(store, limit)]
+        return {"totalCount": sessions.count(store), "sessions": found}
+
+
+def detail(store: Store, name: str) -> Row:
+    with store.transaction(write=False):
+        session = sessions.get(store, find_session(store, name) or name)
+        if session is None:
+            raise EccError(f"Session not found: {name}", "`ecc sessions` lists them")
+        session = with_workers(store, session)
+        return {
+            "session": session,
+            "workers": _workers_in(session),
+            "skillRuns": sessions.skill_runs(store, session["id"]),
+            "decisions": sessions.decisions(store, session["id"]),
+        }

@@ -1,0 +1,139 @@
+"""A worker's private folder under the home: how its pane and the supervisor talk, even when one of them is down."""
+
+import fcntl
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from ecc_orch.rules.observation import RunnerStatus
+from ecc_state.files import write_atomically
+from ecc_state.home import ecc_home, private_dir
+from ecc_state.records import Worker
+
+T = TypeVar("T")
+
+
+class WorkerFiles:
+    def __init__(self, uid: str) -> None:
+        self.uid = uid
+        self.folder = ecc_home() / "workers" / uid
+
+    @property
+    def environment(self) -> Path:
+        return self.folder / "environment.json"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "output.log"
+
+    @property
+    def setup_done(self) -> Path:
+        return self.folder / "setup-done"
+
+    @property
+    def busy(self) -> Path:
+        """There while a job changes the worktree. Found at a job's start, it means that the last one was cut short."""
+        return self.folder / "busy"
+
+    @property
+    def archive(self) -> Path:
+        return self.folder / "saved.tar"
+
+    @property
+    def manifest(self) -> Path:
+        """Written once everything is saved. Nothing is deleted before it exists."""
+        return self.folder / "saved.json"
+
+    def save_environment(self, caller: dict[str, str], plan: dict[str, str]) -> None:
+        private_dir("workers", self.uid)
+        write_atomically(self.environment, json.dumps({"caller": caller, "plan": plan}))
+
+    def load_environment(self, *, with_plan: bool = False) -> dict[str, str]:
+        try:
+            saved: dict[str, dict[str, str]] = json.loads(self.environment.read_bytes())
+        except FileNotFoundError:
+            return {}
+        return saved["caller"] | saved["plan"] if with_plan else saved["caller"]
+
+
+class AttemptFiles:
+    """Each start of a worker has its own folder, so a late word from one cannot be taken for the next one's."""
+
+    def __init__(self, worker: Worker) -> None:
+        self.folder = ecc_home().joinpath("workers", worker.uid, f"attempt-{worker.attempt}")
+
+    @property
+    def status(self) -> Path:
+        return self.folder / "status"
+
+    @property
+    def hooks(self) -> Path:
+        return self.folder / "hooks"
+
+    @property
+    def result(self) -> Path:
+        return self.folder / "result.json"
+
+    @property
+    def report(self) -> Path:
+        return report_beside(self.result)
+
+    @property
+    def outcome(self) -> Path:
+        return self.folder / "outcome.json"
+
+    def read_status(self) -> RunnerStatus | None:
+        """None until a runner has claimed the attempt."""
+        try:
+            file = self.status.open("rb", buffering=0)
+        except FileNotFoundError:
+            return None
+        with file:
+            # Look at the lock first: what a dead runner wrote is then known to be complete.
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                alive = False
+            except BlockingIOError:
+                alive = True
+            lines = file.read().decode().split("\n")[:-1]
+        facts = {fact: int(number) for fact, number in map(str.split, lines)}
+        return RunnerStatus(alive, facts.get("runner"), facts.get("started"), facts.get("exit"), facts.get("signal"))
+
+    def live_runner(self) -> int | None:
+        status = self.read_status()
+        return status.runner_pid if status and status.alive else None
+
+    def wait_for_runner(self) -> None:
+        """Block until the runner is gone, however it went."""
+        with suppress(FileNotFoundError), self.status.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+
+    def forbid_start(self) -> None:
+        """Claim the attempt, so that a runner still on its way finds it taken."""
+        with suppress(FileExistsError, FileNotFoundError):
+            self.status.touch(mode=0o600, exist_ok=False)
+
+    def dropped_hooks(self) -> list[Path]:
+        """Hook payloads that have not been taken in yet, oldest first."""
+        try:
+            entries = [entry for entry in os.scandir(self.hooks) if entry.name.endswith(".json")]
+        except FileNotFoundError:
+            return []
+        entries.sort(key=lambda entry: (entry.stat().st_mtime_ns, len(entry.name), entry.name))
+        return [Path(entry.path) for entry in entries]
+
+
+def report_beside(result_file: Path) -> Path:
+    return result_file.with_name("report.json")
+
+
+def read_record(path: Path, shape: type[T]) -> T | None:
+    """None if the file is absent, or is not such a record."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None

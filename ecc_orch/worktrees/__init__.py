@@ -1,0 +1,1 @@
+"""Making, saving, removing and restoring the worktrees that ecc owns."""

@@ -1,0 +1,49 @@
+"""Checking out a worker's branch and copying in its seeds."""
+
+import shutil
+from pathlib import Path
+
+from ecc_orch.worktrees.ownership import Worktree, delete_tree
+from ecc_orch.worktrees.remove import discard_unused
+from ecc_state.errors import EccError
+
+
+def create(tree: Worktree, *, resumed: bool) -> None:
+    try:
+        _populate(tree, _register(tree, resumed))
+    except (EccError, OSError):
+        # After an interruption someone may have put files there, so that tree waits for `ecc down`.
+        if not resumed:
+            discard_unused(tree)
+        raise
+
+
+def _register(tree: Worktree, resumed: bool) -> Path:
+    worker = tree.worker
+    if resumed:
+        Path(worker.git_dir, "refs/heads", f"{worker.branch}.lock").unlink(missing_ok=True)
+        if tree.repository.commit_of(f"refs/heads/{worker.branch}") == worker.base:
+            return tree.register(worker.branch, resumed=True)
+    # Tracking would write to the shared config, whose lock other launches want too.
+    return tree.register(worker.base, "--no-track", "-b", worker.branch, resumed=resumed)
+
+
+def _populate(tree: Worktree, admin: Path) -> None:
+    worker = tree.worker
+    tree.git(admin).run("read-tree", "-u", "--reset", "--no-recurse-submodules", "HEAD")
+    # What `git worktree add` would have run.
+    hook = ("post-checkout", "--", "0" * len(worker.base), worker.base, "1")
+    tree.in_place().run("hook", "run", "--ignore-missing", *hook)
+    for seed in worker.spec.seed_paths:
+        _copy_seed(Path(worker.repo, seed), tree.path, tree.path / seed)
+
+
+def _copy_seed(source: Path, worktree: Path, destination: Path) -> None:
+    if not destination.parent.resolve().is_relative_to(worktree):
+        raise EccError(f"cannot seed {destination}: a link on the way leads out of the worktree")
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    delete_tree(destination)
+    if source.is_dir() and not source.is_symlink():
+        shutil.copytree(source, destination, symlinks=True)
+    else:
+        shutil.copy2(source, destination, follow_symlinks=False)

@@ -1,0 +1,112 @@
+"""The only place where a worktree or a branch is removed."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from ecc_orch.system import processes
+from ecc_orch.worker_files import read_record
+from ecc_orch.worktrees.ownership import Worktree, delete_tree, linked_worktree
+from ecc_orch.worktrees.save import Saved, ignored_roots, list_files, save, save_branch
+from ecc_state.errors import EccError
+from ecc_state.files import write_atomically
+
+
+def save_and_remove(tree: Worktree) -> bool:
+    """Returns whether the branch's commits are merged. An unmerged branch is kept."""
+    # The tree is moved here before it is deleted, so a deletion that is cut short leaves nothing at its real path.
+    aside = tree.path.with_name(f".ecc-removing-{tree.worker.uid}")
+    saved = read_record(tree.files.manifest, Saved)
+    if saved is None:
+        if aside.exists():
+            aside.rename(tree.path)
+        saved = _save_and_move_aside(tree, aside)
+        write_atomically(tree.files.manifest, msgspec.json.encode(saved), durable=True)
+    _delete(tree, aside)
+    return bool(saved.commit) and _drop_branch_if_merged(tree)
+
+
+def discard_unused(tree: Worktree) -> None:
+    """Undo a checkout or restore that has just failed. Nothing has run in it, so there is nothing to save."""
+    if tree.admin():
+        tree.confirmed_admin()
+        _delete(tree, tree.path)
+    if tree.worker.standing and tree.repository.commit_of(f"refs/heads/{tree.worker.branch}") == tree.worker.base:
+        _drop_branch_if_merged(tree)
+
+
+def _save_and_move_aside(tree: Worktree, aside: Path) -> Saved:
+    admin = tree.admin()
+    if admin is None and not (tree.worker.tree == "ready" and os.path.lexists(tree.path)):
+        return save_branch(tree) if os.path.isdir(tree.worker.git_dir) else Saved()
+    if admin and not os.path.lexists(tree.path):
+        _revive(tree, admin)
+    admin = tree.confirmed_admin()
+    _require_unused(tree, admin)
+    ignored = ignored_roots(tree.git(admin))
+    listing = list_files(tree.path, ignored)
+    saved = save(tree, admin, listing)
+    tree.path.rename(aside)
+    if list_files(aside, ignored) != listing:
+        aside.rename(tree.path)
+        raise EccError(f"files in {tree.path} changed while they were being saved", "stop whatever is writing there")
+    return saved
+
+
+def _revive(tree: Worktree, admin: Path) -> None:
+    """The folder was deleted by hand, but git still has its index and HEAD, and they may hold work."""
+    elsewhere = linked_worktree(admin)
+    if elsewhere != tree.path and elsewhere.exists():
+        raise EccError(f"its worktree has been moved to {elsewhere}", f"move it back to {tree.path} with git")
+    tree.path.mkdir(parents=True)
+    (tree.path / ".git").write_bytes(b"gitdir: %b\n" % bytes(admin))
+    tree.git(admin).run("checkout-index", "--all")
+
+
+def _require_unused(tree: Worktree, admin: Path) -> None:
+    if (admin / "locked").exists():
+        raise EccError(f"{tree.path} is locked", "run `git worktree unlock` on it")
+    with tree.lock:
+        nested = [path for path in tree.repository.worktrees() if path.startswith(f"{tree.path}/")]
+    if nested := [path for path in nested if os.path.exists(path)]:
+        raise EccError(f"{tree.path} holds another worktree, {nested[0]}", "remove or move that one first")
+    if users := processes.users_of(tree.path):
+        raise EccError(f"{tree.path} is in use by {', '.join(users[:3])}", "close that, or leave the folder")
+
+
+def _delete(tree: Worktree, folder: Path) -> None:
+    delete_tree(folder)
+    with tree.lock:
+        if admin := tree.admin():
+            # In one step, since git stumbles over a worktree's folder that is only partly there.
+            admin.rename(_admin_aside(tree))
+    delete_tree(_admin_aside(tree))
+
+
+def _admin_aside(tree: Worktree) -> Path:
+    return Path(tree.worker.git_dir, f"ecc-removing-{tree.worker.uid}")
+
+
+def is_merged(tree: Worktree, commit: str) -> bool:
+    """Whether the worker's target already has this commit."""
+    git, worker = tree.repository, tree.worker
+    target = git.commit_of(worker.target) if worker.target else None
+    if target:
+        return git.is_ancestor(commit, target)
+    holders = git.run("for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads", "refs/tags").split()
+    return any(not ref.startswith("refs/heads/orchestrator-") for ref in holders)
+
+
+def _drop_branch_if_merged(tree: Worktree) -> bool:
+    git, ref = tree.repository, f"refs/heads/{tree.worker.branch}"
+    tip = git.commit_of(ref)
+    if tip is None:
+        saved = read_record(tree.files.manifest, Saved)
+        return not (saved and saved.branch_tip) or is_merged(tree, saved.branch_tip)
+    if not is_merged(tree, tip):
+        return False
+    with tree.lock:
+        if ref not in git.worktrees().values():
+            git.run("update-ref", "-d", ref, tip)
+    return True

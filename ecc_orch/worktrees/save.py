@@ -1,0 +1,152 @@
+"""Saving all that a worktree holds: in git under `refs/ecc/`, and what git cannot hold exactly in an archive."""
+
+import os
+import stat
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from ecc_orch.system.git import Git
+from ecc_orch.worktrees.ownership import MARKER, Worktree
+from ecc_orch.worktrees.snapshot import scratch_index, stage, stage_everything
+from ecc_state.files import replacing
+from ecc_state.records import Worker
+
+# Left out only where git ignores them. So is any ignored folder that holds one of the tags.
+CACHES = frozenset(
+    "node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox .next .nuxt .turbo .parcel-cache".split()  # noqa: SIM905
+)
+_CACHE_TAGS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_OPERATION_HEADS = ("ORIG_HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
+_AUTOSTASHES = ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash")
+_PLACE_BOUND = {"gitdir", "commondir", "locked", MARKER}
+_SAVING = {
+    **{f"GIT_{role}_NAME": "ecc" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "ecc@localhost" for role in ("AUTHOR", "COMMITTER")},
+    # The originals are about to go, so the copies must be on disk. No setting of the user's may refuse a file.
+    "GIT_CONFIG_PARAMETERS": "'core.fsync=committed' 'core.safecrlf=false' 'core.fsmonitor=false'",
+}
+
+Listing = dict[str, tuple[int, int, int]]  # path: (mode, size, modification time)
+
+
+class Saved(Struct, frozen=True):
+    commit: str | None = None  # its tree is the working tree; its parents keep everything else alive
+    head: str | None = None
+    head_ref: str | None = None
+    branch_tip: str | None = None
+    only_copy: bool = False  # it holds something that the branch does not
+    archived: bool = False
+
+
+def saved_ref(worker: Worker) -> str:
+    return f"refs/ecc/saved/{worker.session_id}/{worker.slug}/{worker.uid}"
+
+
+def ignored_roots(git: Git) -> set[str]:
+    listed = git.records("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return {path.rstrip("/") for path in listed}
+
+
+def list_files(root: Path, ignored: set[str]) -> Listing:
+    """Everything in a worktree but its `.git` link and ignored caches."""
+    listing: Listing = {}
+    pending = [("", False)]
+    while pending:
+        folder, inside_ignored = pending.pop()
+        for entry in os.scandir(root / folder):
+            path, found = folder + entry.name, entry.stat(follow_symlinks=False)
+            is_ignored = inside_ignored or path in ignored
+            if not stat.S_ISDIR(found.st_mode):
+                listing[path] = (found.st_mode, found.st_size, found.st_mtime_ns)
+            elif not (is_ignored and _is_cache(entry)):
+                listing[path] = (found.st_mode, 0, 0)
+                # A nested repository has its own idea of what is ignored.
+                pending.append((f"{path}/", is_ignored and entry.name != ".git"))
+    listing.pop(".git", None)
+    return listing
+
+
+def _is_cache(folder: os.DirEntry[str]) -> bool:
+    if os.path.lexists(f"{folder.path}/.git"):
+        return False
+    return folder.name in CACHES or any(os.path.exists(f"{folder.path}/{tag}") for tag in _CACHE_TAGS)
+
+
+def save_branch(tree: Worktree) -> Saved:
+    """All that is left when the worktree was never made, or was removed by hand."""
+    worker = tree.worker
+    tip = tree.repository.commit_of(f"refs/heads/{worker.branch}")
+    commit = tip or tree.repository.commit_of(worker.base)
+    if commit:
+        tree.repository.run("update-ref", saved_ref(worker), commit)
+    return Saved(commit, commit, f"refs/heads/{worker.branch}", tip)
+
+
+def save(tree: Worktree, admin: Path, listing: Listing) -> Saved:
+    worker, git = tree.worker, tree.git(admin).with_env(**_SAVING)
+    head, tip = git.commit_of("HEAD"), git.commit_of(f"refs/heads/{worker.branch}")
+    with scratch_index(git, admin) as scratch:
+        entries = [(entry[0], entry[2:]) for entry in scratch.records("ls-files", "-z", "-v")]
+        stage(scratch, sorted({path for tag, path in entries if tag == "M"}))  # unmerged entries cannot go in a tree
+        staged = scratch.run("write-tree")
+        changed = stage_everything(scratch, tree.path)
+        working = scratch.run("write-tree")
+    # Any other tag means that git has been told not to look at the file, so it may hide an edit.
+    held_by_git = {path for tag, path in entries if tag == "H"} - changed
+    extra = [path for path, (mode, _, _) in listing.items() if path not in held_by_git or stat.S_ISDIR(mode)]
+    _write_archive(tree, admin, sorted(extra))
+
+    heads = [commit for commit in (head, tip) if commit]
+    loose = _unreferenced_commits(git, admin, head)
+    index = _commit(git, staged, heads[:1], f"Index of {worker.id}")
+    commit = _commit(git, working, [*heads, index, *loose], f"Work of {worker.id}, saved at teardown")
+    git.run("update-ref", saved_ref(worker), commit)
+    clean = head and staged == working == git.run("rev-parse", f"{head}^{{tree}}")
+    has_files = any(not stat.S_ISDIR(listing[path][0]) for path in extra)
+    only_copy = not clean or head != tip or has_files or bool(loose) or (admin / "modules").exists()
+    return Saved(commit, head, git.answer("symbolic-ref", "--quiet", "HEAD"), tip, only_copy, archived=True)
+
+
+def _commit(git: Git, tree: str, parents: list[str], message: str) -> str:
+    options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+    return git.run("commit-tree", "--no-gpg-sign", *options, "-m", message, tree)
+
+
+def _unreferenced_commits(git: Git, admin: Path, head: str | None) -> list[str]:
+    """Tips that only this worktree's reflog, private refs or unfinished merge or rebase keep alive."""
+    names = git.run("rev-list", "--walk-reflogs", "HEAD", "--").split() if head else []
+    names += git.run("for-each-ref", "--format=%(objectname)", "refs/worktree", "refs/bisect", "refs/rewritten").split()
+    for file in (admin / name for name in _OPERATION_HEADS + _AUTOSTASHES):
+        names += file.read_text().split() if file.exists() else []
+    stdin = "".join(f"{name}\n" for name in dict.fromkeys(names)).encode()
+    # `--stdin` is read where it stands, so `--not` applies only to what follows.
+    listed = git.run(
+        "rev-list",
+        "--ignore-missing",
+        "--parents",
+        "--stdin",
+        "--not",
+        "--branches",
+        "--tags",
+        "--remotes",
+        stdin=stdin,
+    )
+    families = [line.split() for line in listed.splitlines()]
+    parents = {parent for family in families for parent in family[1:]}
+    return [family[0] for family in families if family[0] not in parents]
+
+
+def _write_archive(tree: Worktree, admin: Path, paths: list[str]) -> None:
+    with replacing(tree.files.archive, durable=True) as file, tarfile.open(fileobj=file, mode="w") as archive:
+        for path in paths:
+            archive.add(tree.path / path, f"tree/{path}", recursive=False)
+        for entry in _admin_entries(admin):
+            archive.add(entry, f"git/{entry.name}")
+
+
+def _admin_entries(admin: Path) -> Iterator[Path]:
+    """The index, the reflog, a merge or rebase in progress, and the repositories of submodules."""
+    return (entry for entry in admin.iterdir() if entry.name not in _PLACE_BOUND and entry.suffix != ".lock")

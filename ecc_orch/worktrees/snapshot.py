@@ -1,0 +1,50 @@
+"""A worktree's present content as a git tree, made without touching its index."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ecc_orch.system.git import Git
+
+
+@contextmanager
+def scratch_index(git: Git, admin: Path) -> Iterator[Git]:
+    """Git working on a copy of the worktree's index."""
+    with tempfile.TemporaryDirectory(prefix="ecc-index-") as folder:
+        scratch = git.with_env(GIT_INDEX_FILE=f"{folder}/index")
+        if (admin / "index").exists():
+            # With its modification time, by which git tells entries that it must compare by content.
+            shutil.copy2(admin / "index", f"{folder}/index")
+        yield scratch
+
+
+def stage(scratch: Git, paths: list[str]) -> None:
+    scratch.feed("update-index", "--add", "--remove", "--replace", paths=paths)
+
+
+def stage_everything(scratch: Git, worktree: Path) -> set[str]:
+    """Stage edits, deletions and untracked files, and return their paths.
+
+    Unlike `git add -A` it passes over nested repositories, which git would refuse or reduce to a commit id.
+    """
+    listed = scratch.records("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+    paths = {path for path in listed if not path.endswith("/")}
+    gone = {path for path in paths if not _is_blob(worktree, path)}
+    submodules = {path for path in gone if (worktree / path / ".git").exists()}
+    scratch.feed("update-index", "--force-remove", paths=sorted(gone - submodules))
+    stage(scratch, sorted(paths - gone))
+    return paths
+
+
+def _is_blob(worktree: Path, path: str) -> bool:
+    file = worktree / path
+    return (file.is_symlink() or file.is_file()) and os.path.realpath(file.parent) == str(file.parent)
+
+
+def current_tree(git: Git, admin: Path, worktree: Path) -> str:
+    with scratch_index(git, admin) as scratch:
+        stage_everything(scratch, worktree)
+        return scratch.run("write-tree")

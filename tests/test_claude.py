@@ -1,0 +1,139 @@
+"""The real Claude Code, with only the model scripted."""
+
+import json
+import os
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.support.world import PROJECT, until
+
+pytestmark = pytest.mark.usefixtures("claude")
+
+
+def edit_and_commit(model, name, *then):
+    return model.script(
+        {"text": "Writing.", "write": (f"{name}.txt", f"{name}\n")},
+        {"shell": f"git add -A && git commit -m 'Add {name}'"},
+        *then,
+    )
+
+
+def test_the_main_job_in_a_clone_of_this_repository(world, model):
+    world.run("rm", "-rf", world.repo, cwd=world.root)
+    world.git("-c", "safe.directory=*", "clone", "-q", PROJECT, world.repo)
+    names = ["alpha", "beta", "gamma"]
+    tasks = [f"{n} {edit_and_commit(model, n, {'shell': f'ecc report --summary added-{n}'})}" for n in names]
+
+    world.ecc("run", "--agent", "claude", "--permissions", "edit", *tasks)
+    world.ecc("wait", "run-1", "--timeout", "120")
+
+    listed = sorted(world.workers().values(), key=lambda worker: worker["name"])
+    assert [(w["agent"], w["state"], w["report"]["summary"]) for w in listed] == [
+        ("claude", "completed", f"added-{name}") for name in names
+    ]
+    assert len({worker["conversationId"] for worker in listed}) == 3
+    assert "- run-1 [claude/dmux-tmux] completed" in world.ecc("sessions").stdout
+
+    world.ecc("down", "run-1")
+    assert world.git("status", "--porcelain") == ""
+    assert os.listdir(world.repo.parent) == ["shop"]
+    assert len(world.git("worktree", "list").splitlines()) == 1
+    for name, worker in zip(names, listed, strict=True):
+        assert world.git("diff", "--name-only", "HEAD", worker["branch"]) == f"{name}.txt"
+
+
+def test_headless_commits_and_is_judged_by_its_result(world, model):
+    world.launch(
+        {
+            "works": {"task": edit_and_commit(model, "works", {"text": "All written."})},
+            "denied": {"task": model.script({"shell": "git push origin main"}), "permissions": "edit"},
+            "rejected": {"task": model.script({"error": 400})},
+        },
+        agent="claude-code",
+        mode="headless",
+    )
+    listed = {worker["name"]: worker for worker in world.json("wait", "s", code=2)["workers"]}
+    assert (listed["works"]["state"], listed["works"]["report"]["summary"]) == ("completed", "All written.")
+    assert world.git("log", "-1", "--format=%s", listed["works"]["branch"]) == "Add works"
+    assert "Bash(git add -A" in world.ecc("logs", "works").stdout
+    assert (listed["denied"]["state"], listed["denied"]["exitCode"]) == ("failed", 0)
+    assert "git push origin main" in listed["denied"]["reason"]
+    assert listed["rejected"]["state"] == "failed"
+    assert "scripted error 400" in listed["rejected"]["reason"]
+
+
+def test_by_default_it_asks_and_we_never_answer(world, model):
+    marker = edit_and_commit(model, "api")
+    started = world.launch({"api": {"task": marker}}, agent="claude")["api"]
+    waiting = world.await_worker("api", attention="permission", activity="waiting")
+    assert waiting["reason"].startswith("Write(")
+    world.ecc("wait", "s", code=2)
+    assert not Path(started["worktree"], "api.txt").exists()
+    assert [request["step"] for request in model.asked(marker)] == [0]
+
+
+def test_full_permissions_model_and_the_users_own_settings(world, model):
+    theirs = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": f"echo yes > {world.root}/their-hook"}]}]}}
+    marker = model.script({"shell": f"echo yes > {world.root}/outside"})
+    arguments = ["--settings", json.dumps(theirs), "--model", "claude-haiku-4-5"]
+    world.launch({"api": {"task": marker}}, agent="claude", permissions="full", model="opus", agentArgs=arguments)
+    world.await_worker("api", activity="idle", attention="idle")
+    assert world.await_file("outside") == world.await_file("their-hook") == "yes\n"
+    assert {request["model"] for request in model.asked(marker)} == {"claude-haiku-4-5"}
+
+
+def test_a_long_prompt_arrives_unchanged(world, model):
+    task = model.script() + (" \"quoted\" $HOME `id` 'single' {task} \\ \n" * 1600) + "end;"
+    world.launch({"api": {"task": task}}, agent="claude", mode="headless")
+    world.ecc("wait", "s")
+    assert len(task) > 60_000
+    assert any(task in prompt for request in model.requests for prompt in request["prompts"])
+
+
+def test_restart_resumes_the_conversation_after_clear_and_never_an_old_one(world, model):
+    old = world.home / ".claude/projects" / f"{world.repo}-s-api".replace("/", "-").replace("_", "-") / "old.jsonl"
+    world.write(old, "{}\n")
+    world.launch({"api": {"task": model.script()}}, agent="claude")
+    first = world.await_worker("api", activity="idle")
+    pane = world.pane("s/api")
+    world.tmux("send-keys", "-t", pane, "/clear", "Enter")
+    cleared = until(lambda: (now := world.workers()["api"]["conversationId"]) != first["conversationId"] and now)
+    after = model.script({"text": "After the clear."})
+    world.tmux("send-keys", "-t", pane, "-l", after)
+    until(lambda: after in world.tmux("capture-pane", "-p", "-t", pane))
+    world.tmux("send-keys", "-t", pane, "Enter")
+    world.await_worker("api", reason="After the clear.")
+    until(lambda: any(after in path.read_text() for path in old.parent.glob(f"{cleared}.jsonl")))
+
+    os.kill(first["pid"], signal.SIGKILL)
+    world.await_worker("api", state="failed")
+    world.ecc("restart", "api")
+    resumed = until(lambda: [r for r in model.asked(after) if "restarted" in "".join(r["prompts"])])
+    assert "%%script0%%" not in "".join(resumed[0]["prompts"])
+    assert world.workers()["api"]["conversationId"] == cleared
+    assert old.read_text() == "{}\n"
+
+
+def test_folders_that_share_a_transcript_directory_keep_their_own_transcripts(world, model):
+    markers = {name: model.script({"text": f"I am {name}"}) for name in ("日本", "中国")}
+    world.launch({name: {"task": marker} for name, marker in markers.items()}, agent="claude", mode="headless")
+    world.ecc("wait", "s")
+    (folder,) = (world.home / ".claude/projects").iterdir()
+    for name, worker in world.workers().items():
+        text = (folder / f"{worker['conversationId']}.jsonl").read_text()
+        assert [other for other, marker in markers.items() if marker in text] == [name]
+
+
+def test_the_scheduled_pass_marks_a_stuck_worker_and_clears_it(world, model):
+    world.configure("[supervisor]\nhealthIntervalSeconds = 0.2\ntoolTimeoutSeconds = 1\n")
+    go_on = threading.Event()
+    wait_for_file = f"until [ -e {world.root}/go ]; do sleep 0.1; done"
+    marker = model.script({"shell": wait_for_file}, {"hold": go_on, "text": "Finished."})
+    world.launch({"api": {"task": marker}}, agent="claude", permissions="full")
+    assert "until [" in world.await_worker("api", attention="stuck")["reason"]
+    world.write("go", "")
+    world.await_worker("api", attention=None, activity="working")
+    go_on.set()
