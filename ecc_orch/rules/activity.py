@@ -14,7 +14,8 @@ def activity_changes(worker: Worker, seen: Observation) -> dict[str, Any]:
     for event in seen.events:
         if event.conversation_id:
             wanted |= {"conversation_id": event.conversation_id, "transcript": event.transcript}
-        if event.activity and worker.active:
+        # A headless agent never waits for anyone: what it may not do is denied, and when its turn ends it exits.
+        if event.activity and worker.active and not (event.attention and worker.spec.mode == "headless"):
             wanted |= {"activity": event.activity, "attention": event.attention, "reason": event.reason}
     # What the agent says it is waiting for explains more than its transcript's silence, and so comes first.
     attention = wanted.get("attention", worker.attention)
