@@ -1,6 +1,5 @@
 """Checking that this machine can run workers."""
 
-import re
 import shutil
 from collections.abc import Callable
 from functools import partial
@@ -50,10 +49,7 @@ def _git() -> str:
 
 def _tmux() -> str:
     tmux = tmux_at(tmux_socket())
-    version = tmux.version()
-    if (numbers := tuple(map(int, re.findall(r"\d+", version)[:2]))) and numbers < (3, 2):
-        raise EccError(f"{version} is too old", "install tmux 3.2 or later")
-    return f"{version}, {len(tmux.panes())} panes on {tmux.socket}"
+    return f"{tmux.version()}, {len(tmux.panes())} panes on {tmux.socket}"
 
 
 def _config() -> str:

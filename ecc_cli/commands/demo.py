@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from ecc_cli.output import paint
-from ecc_orch.system.environment import inheritable
+from ecc_orch.system.environment import inheritable, require_programs
 from ecc_state.errors import EccError
 
 _PROJECT = Path(__file__).parent.parent / "demo"
@@ -35,9 +35,7 @@ def command(
     Examples:
       ecc demo
     """
-    for program in ("git", "tmux"):
-        if not shutil.which(program):
-            raise EccError(f"cannot find {program} on the PATH", f"install the system package {program}")
+    require_programs()
     # Under /tmp, because the path of tmux's socket must be short.
     scratch = Path(tempfile.mkdtemp(prefix="ecc-demo-", dir="/tmp")).resolve()
     demo = _Demo(scratch)

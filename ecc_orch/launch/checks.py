@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ecc_orch.agents.registry import agent_named
 from ecc_orch.launch.repository import Repository, require_space
+from ecc_orch.system.environment import require_programs
 from ecc_state.errors import EccError
 from ecc_state.records import Worker
 
@@ -25,8 +26,7 @@ def check_launch(
     taken: Collection[str],
 ) -> None:
     """`paths` has each worker's PATH. Worktrees in `leaving` are about to go; those in `taken` are promised."""
-    if not shutil.which("tmux"):
-        raise EccError("cannot find tmux on the PATH", "install tmux 3.2 or later")
+    require_programs()
     for worker in workers:
         _require_agent(worker, paths[worker.uid])
         _require_seeds(worker)

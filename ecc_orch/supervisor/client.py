@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import ecc_state
-from ecc_orch.system.environment import inheritable
+from ecc_orch.system.environment import inheritable, require_programs
 from ecc_state import workers
 from ecc_state.errors import EccError
 from ecc_state.home import ecc_home, private_dir
@@ -62,7 +62,9 @@ def _exchange(connection: socket.socket, message: dict[str, Any], timeout: float
 def _start() -> socket.socket:
     from ecc_orch.config import load_config
 
-    load_config()  # so that a mistake in it is reported here, and not in the supervisor's log
+    # Here, so that what is wrong is told to the user and not to the supervisor's log.
+    require_programs()
+    load_config()
     home = private_dir()
     deadline = time.monotonic() + _START_SECONDS
     child = None

@@ -1,7 +1,13 @@
-"""Which of the caller's variables may be passed on."""
+"""The caller's surroundings: the programs that it has, its tmux server, and the variables that may be passed on."""
 
 import os
+import re
+import shutil
 from collections.abc import Mapping
+
+from ecc_state.errors import EccError
+
+LOWEST_VERSIONS = {"git": (2, 38), "tmux": (3, 2)}
 
 # Marks every process that ecc starts with whom it works for, so that `stop` finds detached children and nothing else.
 OWNER = "ECC_OWNER"
@@ -32,6 +38,23 @@ _PARENT_AGENT = (
 )
 _PARENT_WORKER = (OWNER, "ECC_PORT", "ECC_RESULT_FILE", "ECC_SESSION", "ECC_TASK_FILE", "ECC_WORKER")
 _WITHHELD = frozenset(GIT_LOCATION + _CALLERS_SHELL + _PARENT_AGENT + _PARENT_WORKER)
+
+
+def require_programs(*names: str) -> None:
+    for name in names or LOWEST_VERSIONS:
+        if not shutil.which(name):
+            raise EccError(f"cannot find {name} on the PATH", _install(name))
+
+
+def require_version(name: str, version: str) -> str:
+    numbers = tuple(map(int, re.findall(r"\d+", version)[:2]))
+    if numbers and numbers < LOWEST_VERSIONS[name]:
+        raise EccError(f"{version} is too old", _install(name))
+    return version
+
+
+def _install(name: str) -> str:
+    return "install the system package {}, version {}.{} or later".format(name, *LOWEST_VERSIONS[name])
 
 
 def inheritable(environment: Mapping[str, str]) -> dict[str, str]:

@@ -1,24 +1,20 @@
 """Running git. Only GitPython's command wrapper is used: its object layer fails on SHA-256 and reftable."""
 
 import os
-import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Self, cast
 
-from ecc_orch.system.environment import GIT_LOCATION
+from ecc_orch.system.environment import GIT_LOCATION, require_programs, require_version
 from ecc_state.errors import EccError
-
-_INSTALL = "install git 2.38 or later"
 
 for _name in GIT_LOCATION:
     os.environ.pop(_name, None)
-try:
-    import git as gitpython
-except ImportError as error:
-    raise EccError("cannot find git on the PATH", _INSTALL) from error
+require_programs("git")  # GitPython cannot even be imported without it
+
+import git as gitpython  # noqa: E402
 
 
 class GitError(EccError):
@@ -117,7 +113,4 @@ class Git:
 
 @cache
 def require_git() -> str:
-    version = Git([]).run("version")
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < (2, 38):
-        raise EccError(f"{version} is too old", _INSTALL)
-    return version
+    return require_version("git", Git([]).run("version"))

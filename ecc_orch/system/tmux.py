@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -12,9 +11,11 @@ from pathlib import Path
 
 import libtmux
 from libtmux.common import tmux_cmd
+from libtmux.exc import TmuxCommandNotFound
 from msgspec import Struct
 
 from ecc_orch.plans.names import first_free
+from ecc_orch.system.environment import require_version
 from ecc_state.errors import EccError
 
 _DEADLINE_SECONDS = 10
@@ -72,8 +73,6 @@ class Tmux:
 
     def _call(self, *commands: Sequence[str]) -> list[str]:
         """Run commands in one invocation, so that nothing happens between them."""
-        if not shutil.which("tmux"):
-            raise TmuxError("cannot find tmux on the PATH", "install tmux 3.2 or later")
         if self._overdue and not self._overdue.done():
             raise self._unresponsive()
         words = [word for command in commands for word in (";", *(re.sub(r";\Z", r"\;", w) for w in command))][1:]
@@ -92,6 +91,8 @@ class Tmux:
     def _dispatch(self, words: list[str], call: Future[tmux_cmd]) -> None:
         try:
             call.set_result(self._server.cmd("-u", *words))
+        except TmuxCommandNotFound:
+            call.set_exception(TmuxError("cannot find tmux on the PATH", "install the system package tmux"))
         except OSError as error:
             call.set_exception(error)
 
@@ -99,7 +100,7 @@ class Tmux:
         return TmuxError(f"the tmux server at {self.socket} does not answer", "check whether it has been suspended")
 
     def version(self) -> str:
-        return self._call(["-V"])[0]
+        return require_version("tmux", self._call(["-V"])[0])
 
     def panes(self) -> list[Pane]:
         try:

@@ -1,17 +1,14 @@
 import os
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-ECC = Path(sys.executable).parent / "ecc"
+from tests.support.world import ECC
 
 
 @pytest.fixture(autouse=True)
-def scratch_env(tmp_path, monkeypatch):
+def scratch_env(tmp_path):
     """The whole environment of a command. Code called in this process gets the same state folder."""
-    monkeypatch.setenv("ECC_HOME", str(tmp_path / "state"))
     (tmp_path / "user").mkdir()
     return {"HOME": str(tmp_path / "user"), "ECC_HOME": str(tmp_path / "state"), "PATH": os.environ["PATH"]}
 
