@@ -10,6 +10,7 @@ from ecc_cli.arguments import AllFlag, Targets, targeted
 from ecc_cli.output import JsonFlag, note, require_consent
 from ecc_cli.worker_table import print_workers
 from ecc_orch.supervisor.client import freshen
+from ecc_orch.worktrees.manifest import read_manifest, saved_ref
 from ecc_state.home import ecc_home
 from ecc_state.records import Worker
 from ecc_state.store import Store
@@ -47,5 +48,14 @@ def command(
 
 
 def _outcome(worker: Worker) -> str:
-    branch = "it had no unmerged commits" if worker.merged else f"kept the unmerged branch {worker.branch}"
-    return f"{worker.id}: saved and removed; {branch}"
+    saved = read_manifest(worker)
+    if not (saved and saved.commit):
+        return f"{worker.id}: removed; its worktree and its repository were gone, so there was nothing to save"
+    if worker.merged:
+        return f"{worker.id}: saved and removed; it had no unmerged commits"
+    said = [f"{worker.id}: saved and removed"]
+    if saved.branch_tip:
+        said.append(f"kept the unmerged branch {worker.branch}")
+    if saved.head != saved.branch_tip:
+        said.append(f"its HEAD was not on {worker.branch}, and is kept in {saved_ref(worker)}")
+    return "; ".join(said)

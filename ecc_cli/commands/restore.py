@@ -34,6 +34,8 @@ def command(
         if name is None:
             raise EccError("name the worker to restore", "`ecc restore --list` shows what is saved")
         named = select(store, [name])
+        # A run is one worker's, even when the whole session was named.
+        named = [w for w in named if any(past.uid == run for past in workers.with_id(store, w.id))] or named
         chosen = [saved_run(store, w, run) for w in [w for w in named if not w.standing] or named]
         restored = carry_out(store, chosen, "restore", None if as_json else _outcome)
         if as_json:

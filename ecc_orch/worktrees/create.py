@@ -31,6 +31,7 @@ def _register(tree: Worktree, resumed: bool) -> Path:
 def _populate(tree: Worktree, admin: Path) -> None:
     worker = tree.worker
     tree.git(admin).run("read-tree", "-u", "--reset", "--no-recurse-submodules", "HEAD")
+    tree.note_checkout(admin)
     # What `git worktree add` would have run.
     hook = ("post-checkout", "--", "0" * len(worker.base), worker.base, "1")
     tree.in_place().run("hook", "run", "--ignore-missing", *hook)

@@ -55,12 +55,24 @@ class Worktree:
         admin = self.admin()
         if admin and not self.path.is_symlink() and _linked_admin(self.path) == admin.resolve():
             return admin
+        if not os.path.isdir(self.worker.git_dir):
+            raise EccError(
+                f"its repository, {self.worker.git_dir}, is gone",
+                f"put the repository back, or move {self.path} away to keep its files",
+            )
         if os.path.lexists(self.path):
             raise EccError(
                 f"{self.path} is not the worktree that ecc made",
                 "move that folder away, or run `git worktree repair` if only its link is broken",
             )
         raise EccError(f"{self.path} is gone")
+
+    def note_checkout(self, admin: Path) -> None:
+        """Every file is now just as git wrote it."""
+        os.utime(admin / MARKER)
+
+    def checked_out_at(self, admin: Path) -> int:
+        return (admin / MARKER).stat().st_mtime_ns
 
     def register(self, start: str, *options: str, resumed: bool) -> Path:
         """Make the worktree known to git, with no files yet."""

@@ -4,10 +4,9 @@ import os
 
 from msgspec import Struct
 
-from ecc_orch.worker_files import read_record
+from ecc_orch.worktrees.manifest import read_manifest, saved_ref
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
 from ecc_orch.worktrees.remove import is_merged
-from ecc_orch.worktrees.save import Saved, saved_ref
 from ecc_state import workers
 from ecc_state.store import Store
 
@@ -34,9 +33,10 @@ def purge(store: Store, uids: list[str], *, even_unmerged: bool, dry_run: bool) 
 
 
 def _is_redundant(tree: Worktree) -> bool:
-    saved = read_record(tree.files.manifest, Saved)
+    saved = read_manifest(tree.worker)
     if saved is None or saved.commit is None:
         return not tree.files.archive.exists()
     if saved.only_copy or not saved.head or not os.path.isdir(tree.worker.git_dir):
         return False
-    return is_merged(tree, saved.head)
+    # A fresh clone at the same path may never have had the commit.
+    return bool(tree.repository.commit_of(saved.head)) and is_merged(tree, saved.head)

@@ -3,28 +3,38 @@
 import os
 from pathlib import Path
 
-import msgspec
-
 from ecc_orch.system import processes
-from ecc_orch.worker_files import read_record
+from ecc_orch.worktrees.manifest import Saved, read_manifest, write_manifest
 from ecc_orch.worktrees.ownership import Worktree, delete_tree, linked_worktree
-from ecc_orch.worktrees.save import Saved, ignored_roots, list_files, save, save_branch
-from ecc_state.errors import EccError
-from ecc_state.files import write_atomically
+from ecc_orch.worktrees.save import ignored_roots, list_files, save, save_branch
+from ecc_state.errors import EccError, explain
 
 
 def save_and_remove(tree: Worktree) -> bool:
-    """Returns whether the branch's commits are merged. An unmerged branch is kept."""
+    """Returns whether the commits of both its branch and its HEAD are merged. If not, the branch is kept."""
     # The tree is moved here before it is deleted, so a deletion that is cut short leaves nothing at its real path.
     aside = tree.path.with_name(f".ecc-removing-{tree.worker.uid}")
-    saved = read_record(tree.files.manifest, Saved)
+    saved = read_manifest(tree.worker)
     if saved is None:
         if aside.exists():
             aside.rename(tree.path)
-        saved = _save_and_move_aside(tree, aside)
-        write_atomically(tree.files.manifest, msgspec.json.encode(saved), durable=True)
-    _delete(tree, aside)
-    return bool(saved.commit) and _drop_branch_if_merged(tree)
+        try:
+            saved = _save_and_move_aside(tree, aside)
+            write_manifest(tree.worker, saved)
+        except (EccError, OSError):
+            if aside.exists():
+                aside.rename(tree.path)
+            raise
+    try:
+        _delete(tree, aside)
+    except OSError as error:
+        raise EccError(
+            f"its work is saved, but {aside} cannot be deleted: {explain(error).message}",
+            "delete that folder by hand, then try again",
+        ) from error
+    if not saved.commit:
+        return False
+    return all(is_merged(tree, tip) for tip in {saved.head, saved.branch_tip} if tip) and _drop_branch_if_merged(tree)
 
 
 def discard_unused(tree: Worktree) -> None:
@@ -40,16 +50,17 @@ def _save_and_move_aside(tree: Worktree, aside: Path) -> Saved:
     admin = tree.admin()
     if admin is None and not (tree.worker.tree == "ready" and os.path.lexists(tree.path)):
         return save_branch(tree) if os.path.isdir(tree.worker.git_dir) else Saved()
+    if admin and (admin / "locked").exists():
+        raise EccError(f"{tree.path} is locked", "run `git worktree unlock` on it")
     if admin and not os.path.lexists(tree.path):
         _revive(tree, admin)
     admin = tree.confirmed_admin()
-    _require_unused(tree, admin)
+    _require_unused(tree)
     ignored = ignored_roots(tree.git(admin))
     listing = list_files(tree.path, ignored)
     saved = save(tree, admin, listing)
     tree.path.rename(aside)
     if list_files(aside, ignored) != listing:
-        aside.rename(tree.path)
         raise EccError(f"files in {tree.path} changed while they were being saved", "stop whatever is writing there")
     return saved
 
@@ -64,9 +75,7 @@ def _revive(tree: Worktree, admin: Path) -> None:
     tree.git(admin).run("checkout-index", "--all")
 
 
-def _require_unused(tree: Worktree, admin: Path) -> None:
-    if (admin / "locked").exists():
-        raise EccError(f"{tree.path} is locked", "run `git worktree unlock` on it")
+def _require_unused(tree: Worktree) -> None:
     with tree.lock:
         nested = [path for path in tree.repository.worktrees() if path.startswith(f"{tree.path}/")]
     if nested := [path for path in nested if os.path.exists(path)]:
@@ -102,8 +111,7 @@ def _drop_branch_if_merged(tree: Worktree) -> bool:
     git, ref = tree.repository, f"refs/heads/{tree.worker.branch}"
     tip = git.commit_of(ref)
     if tip is None:
-        saved = read_record(tree.files.manifest, Saved)
-        return not (saved and saved.branch_tip) or is_merged(tree, saved.branch_tip)
+        return True
     if not is_merged(tree, tip):
         return False
     with tree.lock:

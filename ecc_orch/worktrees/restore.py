@@ -1,30 +1,43 @@
 """Bringing a torn-down worktree back as it was."""
 
+import os
 import tarfile
 from pathlib import Path
 
-from ecc_orch.worker_files import read_record
+from ecc_orch.worktrees.manifest import Saved, read_manifest
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
 from ecc_orch.worktrees.remove import discard_unused
-from ecc_orch.worktrees.save import Saved
 from ecc_state.errors import EccError
 
 
 def restore(tree: Worktree, *, resumed: bool) -> str:
     """Returns the worker's branch, which has a new name if the old one has moved on."""
-    saved = read_record(tree.files.manifest, Saved)
+    saved = read_manifest(tree.worker)
     if saved is None and tree.admin():
         return _branch_after(tree, tree.confirmed_admin())
     if saved is None or saved.commit is None:
         raise EccError("nothing was saved of it")
+    if not (os.path.isdir(tree.worker.git_dir) and tree.repository.commit_of(saved.commit)):
+        raise EccError(
+            f"the repository at {tree.worker.git_dir} is gone, or no longer has its commits",
+            f"put it back; the files that the worker changed are also in {tree.files.archive}"
+            if saved.archived
+            else None,
+        )
     try:
         admin = tree.register(saved.commit, "--detach", resumed=resumed)
-        tree.git(admin).run("read-tree", "-u", "--reset", "--no-recurse-submodules", saved.commit)
+        git = tree.git(admin)
+        git.run("read-tree", "--no-recurse-submodules", saved.commit)
+        git.feed("update-index", "--force-remove", paths=saved.absent)
+        git.run("checkout-index", "--all", "--force", "--index")
+        tree.note_checkout(admin)
         if saved.archived:
             _unpack(tree.files.archive, {"tree": tree.path, "git": admin})
+            git.run("hash-object", "-w", "--stdin", stdin=b"")  # `git add -N` entries need it, and no tree keeps it
         _put_head_back(tree, admin, saved)
     except (EccError, OSError):
-        discard_unused(tree)
+        if not resumed:  # after an interruption someone may have put files there
+            discard_unused(tree)
         raise
     tree.files.manifest.unlink()
     return _branch_after(tree, admin)
@@ -40,8 +53,10 @@ def _unpack(archive_path: Path, places: dict[str, Path]) -> None:
             if member.islnk():
                 linked_place, _, linked = member.linkname.partition("/")
                 member.linkname = str(places[linked_place] / linked)
-            if not member.isdir():
-                delete_tree(places[place] / member.name)
+            # A folder precedes its files, so a link in its place is gone before anything could pass through it.
+            present = places[place] / member.name
+            if not (member.isdir() and present.is_dir()) or present.is_symlink():
+                delete_tree(present)
         for place, members in by_place.items():
             archive.extractall(places[place], members, numeric_owner=True)
 

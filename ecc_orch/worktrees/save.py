@@ -6,13 +6,11 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec import Struct
-
 from ecc_orch.system.git import Git
+from ecc_orch.worktrees.manifest import Saved, saved_ref
 from ecc_orch.worktrees.ownership import MARKER, Worktree
 from ecc_orch.worktrees.snapshot import scratch_index, stage, stage_everything
 from ecc_state.files import replacing
-from ecc_state.records import Worker
 
 # Left out only where git ignores them. So is any ignored folder that holds one of the tags.
 CACHES = frozenset(
@@ -29,20 +27,7 @@ _SAVING = {
     "GIT_CONFIG_PARAMETERS": "'core.fsync=committed' 'core.safecrlf=false' 'core.fsmonitor=false'",
 }
 
-Listing = dict[str, tuple[int, int, int]]  # path: (mode, size, modification time)
-
-
-class Saved(Struct, frozen=True):
-    commit: str | None = None  # its tree is the working tree; its parents keep everything else alive
-    head: str | None = None
-    head_ref: str | None = None
-    branch_tip: str | None = None
-    only_copy: bool = False  # it holds something that the branch does not
-    archived: bool = False
-
-
-def saved_ref(worker: Worker) -> str:
-    return f"refs/ecc/saved/{worker.session_id}/{worker.slug}/{worker.uid}"
+Listing = dict[str, tuple[int, int, int]]  # path: (mode, size, time of the last change)
 
 
 def ignored_roots(git: Git) -> set[str]:
@@ -60,7 +45,7 @@ def list_files(root: Path, ignored: set[str]) -> Listing:
             path, found = folder + entry.name, entry.stat(follow_symlinks=False)
             is_ignored = inside_ignored or path in ignored
             if not stat.S_ISDIR(found.st_mode):
-                listing[path] = (found.st_mode, found.st_size, found.st_mtime_ns)
+                listing[path] = (found.st_mode, found.st_size, found.st_ctime_ns)
             elif not (is_ignored and _is_cache(entry)):
                 listing[path] = (found.st_mode, 0, 0)
                 # A nested repository has its own idea of what is ignored.
@@ -95,19 +80,43 @@ def save(tree: Worktree, admin: Path, listing: Listing) -> Saved:
         changed = stage_everything(scratch, tree.path)
         working = scratch.run("write-tree")
     # Any other tag means that git has been told not to look at the file, so it may hide an edit.
-    held_by_git = {path for tag, path in entries if tag == "H"} - changed
-    extra = [path for path, (mode, _, _) in listing.items() if path not in held_by_git or stat.S_ISDIR(mode)]
-    _write_archive(tree, admin, sorted(extra))
+    clean = {path for tag, path in entries if tag == "H"} - changed
+    # Git calls a file clean whatever its mode, its line ends, or the part of it that a filter strips.
+    checked_out_at = tree.checked_out_at(admin)
+    touched = {path for path, (_, _, changed_at) in listing.items() if changed_at >= checked_out_at}
+    folders = {path for path, (mode, _, _) in listing.items() if stat.S_ISDIR(mode)}
+    _write_archive(tree, admin, sorted(listing.keys() - clean | touched | folders))
 
     heads = [commit for commit in (head, tip) if commit]
     loose = _unreferenced_commits(git, admin, head)
-    index = _commit(git, staged, heads[:1], f"Index of {worker.id}")
+    index = _commit(git, staged, heads[:1] + _conflict_sides(git), f"Index of {worker.id}")
     commit = _commit(git, working, [*heads, index, *loose], f"Work of {worker.id}, saved at teardown")
     git.run("update-ref", saved_ref(worker), commit)
-    clean = head and staged == working == git.run("rev-parse", f"{head}^{{tree}}")
-    has_files = any(not stat.S_ISDIR(listing[path][0]) for path in extra)
-    only_copy = not clean or head != tip or has_files or bool(loose) or (admin / "modules").exists()
-    return Saved(commit, head, git.answer("symbolic-ref", "--quiet", "HEAD"), tip, only_copy, archived=True)
+    committed = head and head == tip and staged == working == git.run("rev-parse", f"{head}^{{tree}}")
+    only_in_archive = listing.keys() - clean - folders or touched & _filtered(git) or (admin / "modules").exists()
+    return Saved(
+        commit,
+        head,
+        git.answer("symbolic-ref", "--quiet", "HEAD"),
+        tip,
+        only_copy=bool(not committed or loose or only_in_archive),
+        archived=True,
+        absent=[path for tag, path in entries if tag in "Ss" and path not in listing],
+    )
+
+
+def _filtered(git: Git) -> set[str]:
+    return set(git.records("ls-files", "-z", "--", ":(exclude,attr:!filter)"))
+
+
+def _conflict_sides(git: Git) -> list[str]:
+    """A commit for the versions of conflicted files, which only the index may know of, as after a dropped stash."""
+    entries = [entry.split() for entry in git.records("ls-files", "-z", "--unmerged", "--resolve-undo")]
+    blobs = {blob for mode, blob, *_ in entries if mode != "160000"}
+    if not blobs:
+        return []
+    listed = "".join(f"100644 blob {blob}\t{blob}\n" for blob in blobs)
+    return [_commit(git, git.run("mktree", stdin=listed.encode()), [], "Sides of conflicts")]
 
 
 def _commit(git: Git, tree: str, parents: list[str], message: str) -> str:
@@ -119,6 +128,7 @@ def _unreferenced_commits(git: Git, admin: Path, head: str | None) -> list[str]:
     """Tips that only this worktree's reflog, private refs or unfinished merge or rebase keep alive."""
     names = git.run("rev-list", "--walk-reflogs", "HEAD", "--").split() if head else []
     names += git.run("for-each-ref", "--format=%(objectname)", "refs/worktree", "refs/bisect", "refs/rewritten").split()
+    names += _OPERATION_HEADS  # in a reftable repository most of them are not files
     for file in (admin / name for name in _OPERATION_HEADS + _AUTOSTASHES):
         names += file.read_text().split() if file.exists() else []
     stdin = "".join(f"{name}\n" for name in dict.fromkeys(names)).encode()

@@ -4,10 +4,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ecc_orch.system.git import Git
+from ecc_orch.system.git import Git, GitError
+
+_RETRIES = 3
 
 
 @contextmanager
@@ -45,6 +47,13 @@ def _is_blob(worktree: Path, path: str) -> bool:
 
 
 def current_tree(git: Git, admin: Path, worktree: Path) -> str:
+    for _ in range(_RETRIES):
+        with suppress(GitError):  # git gives up on a file that the worker rewrites while it is being read
+            return _write_tree(git, admin, worktree)
+    return _write_tree(git, admin, worktree)
+
+
+def _write_tree(git: Git, admin: Path, worktree: Path) -> str:
     with scratch_index(git, admin) as scratch:
         stage_everything(scratch, worktree)
         return scratch.run("write-tree")

@@ -1,0 +1,97 @@
+"""Hooks, repository formats, and many processes sharing one repository and one store."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.world import ECC
+from tests.test_restore import COMMIT, ODD_HISTORIES, ORDINARY, files, finish, round_trip
+
+
+def all_at_once(world, commands):
+    running = [world.spawn(ECC, *command) for command in commands]
+    for process in running:
+        errors = process.communicate()[1]
+        assert process.returncode == 0, errors
+
+
+def test_hooks_under_hooks_path_run_in_the_worktree(world):
+    for hook in ("post-checkout", "pre-commit"):
+        script = f'#!/bin/sh\necho {hook} "$PWD" $3 >> "$TEST_WORLD/hooks.log"\n'
+        world.write(world.repo / ".husky" / hook, script, mode=0o755)
+    world.git("add", ".")
+    world.git("commit", "-qm", "Hooks")
+    world.git("config", "core.hooksPath", ".husky")
+    api = finish(world, {"api": ORDINARY})["api"]
+    world.ecc("down", "s")
+    assert (world.root / "hooks.log").read_text() == f"post-checkout {api} 1\npre-commit {api}\n"
+
+
+def test_git_variables_that_name_another_repository_are_ignored(world):
+    other = world.make_repo(world.root / "other")
+    before = files(other)
+    env = {"GIT_DIR": f"{other}/.git", "GIT_WORK_TREE": str(other), "GIT_INDEX_FILE": f"{other}/.git/index"}
+    finish(world, {"api": COMMIT}, env=env)
+    assert world.ecc("diff", "api", "--name-only", env=env).stdout == "done.txt\n"
+    for command in (["down", "s"], ["restore", "s"], ["down", "s"], ["gc", "--saved", "--force"]):
+        world.ecc(*command, env=env)
+    assert world.git("log", "-1", "--format=%s", "orchestrator-s-api") == "Work"
+    assert files(other) == before
+
+
+@pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
+def test_other_repository_formats(empty_world, option):
+    world = empty_world
+    if world.run("git", "init", option, "probe", code=None).returncode:
+        pytest.skip(f"{world.git('version')} has no {option}; reftable needs 2.45")
+    world.make_repo(None, option)
+    odd = {name: ODD_HISTORIES[name] for name in ("detached", "merging", "rebasing")}
+    worktrees = finish(world, {"api": ORDINARY, "done": "git commit -qm Done --allow-empty", **odd})
+    assert world.ecc("diff", "api", "--name-only").stdout.split() == ["app.py", "done.txt", "new.txt"]
+    round_trip(world, worktrees)
+
+    world.git("merge", "-q", "orchestrator-s-done")
+    world.ecc("down", "s")
+    assert "orchestrator-s-done" not in world.branches()
+    assert world.json("gc")["dropped"] == ["s/done"]
+
+
+def test_twelve_launches_from_a_remote_branch_on_a_new_store_then_parallel_down(empty_world):
+    world = empty_world
+    world.git("clone", "-q", world.make_repo(world.root / "origin"), world.repo)
+    config = (world.repo / ".git/config").read_text()
+    sessions = [f"s{number:02}" for number in range(12)]
+    all_at_once(world, [["run", world.plan({name: "sleep 600"}, name, baseRef="origin/main")] for name in sessions])
+    workers = world.workers()
+    assert {name: worker["state"] for name, worker in workers.items()} == dict.fromkeys(sessions, "running")
+    assert all(Path(worker["worktree"], "app.py").exists() for worker in workers.values())
+    assert world.branches() == ["main", *(f"orchestrator-{name}-{name}" for name in sessions)]
+
+    all_at_once(world, [["down", name, "--force"] for name in sessions])
+    assert world.workers() == {}
+    assert world.branches() == ["main"]
+    assert list(world.repo.parent.iterdir()) == [world.repo]
+    assert (world.repo / ".git/config").read_text() == config
+
+
+def test_polling_never_takes_a_lock_from_a_committing_worker(world):
+    commits = """
+        set -e; n=0
+        until [ $n -ge 200 ] && [ -e "$TEST_WORLD/polled" ]; do
+          n=$((n + 1)); echo $n > app.py; touch notes.md; git add app.py; git commit -qm $n
+        done
+    """
+    world.launch({"api": commits})
+    for _ in range(4):
+        all_at_once(world, [["diff", "api"], ["orchestrate:status"], ["orchestrate:status", "s"]])
+    world.write("polled", "")
+    world.ecc("wait", "s")
+    assert int(world.git("rev-list", "--count", "main..orchestrator-s-api")) >= 200
+
+
+def test_looking_at_a_worker_does_not_rewrite_its_index(world):
+    api = finish(world, {"api": f"{ORDINARY}\ntouch -d 2001-01-01 notes.md"})["api"]
+    index = Path(world.git("rev-parse", "--git-path", "index", cwd=api))
+    before = index.read_bytes()
+    all_at_once(world, [["diff", "api"], ["orchestrate:status"], ["orchestrate:status", "s"]])
+    assert index.read_bytes() == before
