@@ -1,0 +1,43 @@
+"""Measure ecc beside its peers, and print a Markdown table. The exit code is 2 if a target was missed."""
+
+import argparse
+import pkgutil
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from scripts.benchmarks import groups
+from scripts.benchmarks.machine import describe_machine
+from scripts.benchmarks.rows import Row, table
+
+GROUPS = {module.name.replace("_", "-"): module.name for module in pkgutil.iter_modules(groups.__path__)}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(1, f"error: {message}\nhint: see `{self.prog} --help`\n")
+
+
+def main() -> int:
+    parser = Parser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; by default all")
+    parser.add_argument("--runs", type=int, default=5, help="how many runs each median is taken from (5)")
+    options = parser.parse_args()
+    if unknown := [name for name in options.groups if name not in GROUPS]:
+        parser.error(f"there is no group {unknown[0]}; there are {', '.join(GROUPS)}")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, so that the workers are ended
+    print(f"{describe_machine()} Medians of {options.runs}.\n", flush=True)
+    rows: list[Row] = []
+    for name in options.groups or GROUPS:
+        print(f"Measuring {name} ...", file=sys.stderr)
+        for row in import_module(f"{groups.__name__}.{GROUPS[name]}").measure(options.runs):
+            print("  " + "  ".join(filter(None, row.cells())), file=sys.stderr)
+            rows.append(row)
+    print(table(rows))
+    return 2 if any(row.met is False for row in rows) else 0
+
+
+sys.exit(main())
