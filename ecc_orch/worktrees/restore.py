@@ -32,7 +32,7 @@ def restore(tree: Worktree, *, resumed: bool) -> str:
         git.run("checkout-index", "--all", "--force", "--index")
         tree.note_checkout(admin)
         if saved.archived:
-            _unpack(tree.files.archive, {"tree": tree.path, "git": admin})
+            _put_files_back(tree, admin)
             git.run("hash-object", "-w", "--stdin", stdin=b"")  # `git add -N` entries need it, and no tree keeps it
         _put_head_back(tree, admin, saved)
     except (EccError, OSError):
@@ -41,6 +41,19 @@ def restore(tree: Worktree, *, resumed: bool) -> str:
         raise
     tree.files.manifest.unlink()
     return _branch_after(tree, admin)
+
+
+def _put_files_back(tree: Worktree, admin: Path) -> None:
+    # Git's own files arrive by renaming: with HEAD missing or half written, no later attempt could run git here.
+    arriving = admin / "ecc-restoring"
+    delete_tree(arriving)
+    _unpack(tree.files.archive, {"tree": tree.path, "git": arriving})
+    with tree.lock:
+        for entry in sorted(arriving.iterdir()):
+            if entry.is_dir():
+                delete_tree(admin / entry.name)
+            entry.replace(admin / entry.name)
+    arriving.rmdir()
 
 
 def _unpack(archive_path: Path, places: dict[str, Path]) -> None:
