@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from ecc_cli.commands.session_inspect import record_or_warn
 from ecc_cli.output import JsonFlag, as_json, print_lines, write_report
 from ecc_orch.supervisor.client import freshen
 from ecc_orch.views.orchestration import inspect_target
@@ -31,6 +32,8 @@ def command(
     with Store.open() as store:
         freshen(store)
         document = inspect_target(store, target) if target else _overview(store)
+    if target:
+        record_or_warn(document)
     if write:
         write_report(write, as_json(document) + "\n")
     if target or json_wanted:

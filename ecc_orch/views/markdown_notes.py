@@ -16,14 +16,14 @@ def read_lines(path: Path) -> list[str]:
         return []
 
 
-def sections(lines: list[str]) -> dict[str, list[str]]:
-    """The lines under each `## Heading` or `**Heading**`, by its title in lower case."""
+def sections(lines: list[str], heading: re.Pattern[str] = _HEADING) -> dict[str, list[str]]:
+    """The lines under each heading (by default `## Title` or `**Title**`), by its title in lower case."""
     found: dict[str, list[str]] = {}
     body: list[str] = []
     for line in lines:
-        if heading := _HEADING.fullmatch(line.strip()):
+        if match := heading.fullmatch(line.strip()):
             body = []
-            found.setdefault((heading[1] or heading[2] or "").strip().lower(), body)
+            found.setdefault("".join(match.groups("")).strip().lower(), body)
         else:
             body.append(line)
     return found

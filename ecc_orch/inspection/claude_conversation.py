@@ -1,0 +1,95 @@
+"""What a Claude Code transcript says about its conversation."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from ecc_orch.inspection.conversation import (
+    Conversation,
+    NotObject,
+    abridged,
+    message_text,
+    records_in,
+    text_or_none,
+    time_or_none,
+)
+
+
+class _Message(Struct, gc=False):
+    model: Any = None
+    stop_reason: Any = None
+    content: Raw = Raw(b"null")
+
+
+class _Record(Struct, gc=False, rename="camel"):
+    type: Any = None
+    timestamp: Any = None
+    cwd: Any = None
+    git_branch: Any = None
+    version: Any = None
+    is_meta: Any = None
+    is_sidechain: Any = None
+    ai_title: Any = None
+    custom_title: Any = None
+    message: _Message | NotObject = None
+
+
+class _Seen(Struct):
+    count: int = 0
+    started: str | None = None
+    updated: str | None = None
+    folder: str | None = None
+    branch: str | None = None
+    version: str | None = None
+    model: str | None = None
+    given_title: str | None = None
+    made_title: str | None = None
+    prompt: str = ""
+    answer: Raw = Raw(b"null")
+
+    def add(self, record: _Record) -> None:
+        self.updated = text_or_none(record.timestamp) or self.updated
+        self.started = self.started or self.updated
+        self.folder = self.folder or text_or_none(record.cwd)  # later ones follow the agent's `cd`
+        self.branch = text_or_none(record.git_branch) or self.branch
+        self.version = text_or_none(record.version) or self.version
+        self.given_title = text_or_none(record.custom_title) or self.given_title
+        self.made_title = text_or_none(record.ai_title) or self.made_title
+        message = record.message
+        if not isinstance(message, _Message) or record.is_meta or record.is_sidechain:
+            return
+        if record.type == "user" and not self.prompt:
+            text = message_text(message.content)
+            self.prompt = "" if text.startswith(("<command-", "<local-command-")) else abridged(text)
+        elif record.type == "assistant" and message.model != "<synthetic>":  # which is how API errors are written
+            self.model = text_or_none(message.model) or self.model
+            if message.stop_reason == "end_turn":
+                self.answer = message.content
+
+
+def read_transcript(path: Path) -> Conversation:
+    seen = _Seen()
+    for record in records_in(path, _Record):
+        seen.count += 1
+        if isinstance(record, _Record):
+            seen.add(record)
+    answer = message_text(seen.answer)
+    return Conversation(
+        id=path.stem,
+        label=seen.given_title or seen.made_title,
+        folder=seen.folder,
+        branch=seen.branch,
+        objective=seen.prompt,
+        touched_at=time_or_none(seen.updated),
+        summary=[abridged(answer)] if answer else [],
+        artifacts={
+            "sessionFile": str(path),
+            "context": None,
+            "model": seen.model,
+            "cliVersion": seen.version,
+            "startedAt": seen.started,
+            "updatedAt": seen.updated,
+            "recordCount": seen.count,
+        },
+    )
