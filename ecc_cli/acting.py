@@ -1,6 +1,8 @@
 """Having the supervisor do something, and following its progress."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 import typer
@@ -9,6 +11,7 @@ from ecc_cli.output import note, print_error, print_lines
 from ecc_orch import requests
 from ecc_orch.launch.order import Launched, Order
 from ecc_orch.output_log import last_lines
+from ecc_orch.rules.progress import is_on_its_way
 from ecc_orch.supervisor import client
 from ecc_state import workers
 from ecc_state.errors import EccError
@@ -19,12 +22,22 @@ _DOUBT_SECONDS = 2
 _NOT_RUNNABLE = (126, 127)
 
 
+@contextmanager
+def _reassuring() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        note("Interrupted. The supervisor carries on with it; see `ecc ps`.")
+        raise
+
+
 def carry_out(
     store: Store, chosen: list[Worker], request: Request, tell: Callable[[Worker], str] | None
 ) -> list[Worker]:
     """Make the request and wait for it. Exits 1 once all are answered if any was refused."""
     requests.ask(store, chosen, request)
-    answered = requests.await_answers(store, chosen, client.sync) if chosen else []
+    with _reassuring():
+        answered = requests.await_answers(store, chosen, client.sync) if chosen else []
     if tell and (done := [tell(worker) for worker in answered if not worker.refusal]):
         print_lines(done)
     refusals = [error for worker in answered if (error := requests.refusal_error(worker, request))]
@@ -38,14 +51,14 @@ def carry_out(
 def launch(order: Order) -> tuple[list[Worker], bool]:
     """Returns the workers once all that can start have, and whether that was all of them."""
     launched = msgspec.convert(client.call("launch", msgspec.to_builtins(order), timeout=None), Launched)
-    with Store.open() as store:
+    with Store.open() as store, _reassuring():
         chosen = [workers.get(store, uid) for uid in launched.uids]
         all_started = follow_start(store, chosen, launched.doubtful)
         return [workers.get(store, uid) for uid in launched.uids], all_started
 
 
 def follow_start(store: Store, chosen: list[Worker], doubtful: list[str]) -> bool:
-    started = requests.as_they_settle(store, chosen, lambda w: w.state not in ("queued", "starting"), client.sync)
+    started = requests.as_they_settle(store, chosen, lambda worker: not is_on_its_way(worker), client.sync)
     for number, worker in enumerate(started, 1):
         note(f"[{number}/{len(chosen)}] {worker.id} {'started' if worker.started_at else worker.state}")
     suspects = [worker for worker in chosen if worker.uid in doubtful]
@@ -54,6 +67,7 @@ def follow_start(store: Store, chosen: list[Worker], doubtful: list[str]) -> boo
     unstarted = [worker for worker in latest if not worker.started_at or worker.exit_code in _NOT_RUNNABLE]
     for worker in unstarted:
         said = "".join(f" ({line})" for line in last_lines(worker, 1))
-        hint = f"once that is fixed, `ecc restart {worker.id}` tries again; `ecc down {worker.id}` removes it"
+        name = shlex.quote(worker.id)
+        hint = f"once that is fixed, `ecc restart {name}` tries again; `ecc down {name}` removes it"
         print_error(EccError(f"{worker.id} could not start: {worker.reason or worker.state}{said}", hint))
     return not unstarted

@@ -1,5 +1,6 @@
 """Arguments that several commands take."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -29,7 +30,12 @@ Targets = Annotated[
 AllFlag = Annotated[bool, typer.Option("--all", help="Every worker of every session.")]
 
 
-def targeted(store: Store, names: list[str] | None, everything: bool) -> list[Worker]:
-    if bool(names) == everything:
-        raise EccError("name a session or a worker, or pass --all, but not both", "`ecc ps` lists them")
-    return select(store, names) if names else workers.standing(store)
+def targeted(
+    store: Store, names: list[str] | None, everything: bool, wanted: Callable[[Worker], bool] = lambda _: True
+) -> list[Worker]:
+    """`wanted` narrows down a session or `--all`, but not a worker that was named."""
+    if names and everything:
+        raise EccError("--all cannot be combined with names")
+    if not (names or everything):
+        raise EccError("name a session or a worker, or pass --all", "`ecc ps` lists them")
+    return select(store, names, wanted) if names else list(filter(wanted, workers.standing(store)))

@@ -28,6 +28,9 @@ COMMANDS = (
     "gc",
     "events",
     "sessions",
+    "status",
+    "work-items",
+    "session-inspect",
     "loop-status",
     "orchestrate:tmux",
     "orchestrate:status",
@@ -101,6 +104,8 @@ def _run(app: typer.Typer, arguments: list[str]) -> int:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         print_error(EccError(error.format_message(), f"see `{context.command_path if context else 'ecc'} --help`"))
+    except UnicodeEncodeError as error:
+        print_error(EccError(f"a name cannot be written in {error.encoding}", "use a UTF-8 locale, or PYTHONUTF8=1"))
     except typer.Abort:
         print_error(EccError("cancelled"))
     else:

@@ -30,7 +30,9 @@ def read_document(path: Path, what: str) -> dict[str, Any]:
     except RecursionError as error:
         raise EccError(f"cannot read the {what} {path}: it is nested too deeply") from error
     except ValueError as error:
-        raise EccError(f"cannot read the {what} {path}: {error}", "correct the file and try again") from error
+        raise EccError(
+            f"cannot read the {what} {path}: {error}", "correct it; it must be JSON, or TOML named *.toml"
+        ) from error
     if not isinstance(document, dict):
         raise EccError(f"cannot read the {what} {path}: it must hold one object with keys")
     return document

@@ -1,6 +1,9 @@
 """Finding the session or worker that the operator means."""
 
+from collections.abc import Callable
+
 from ecc_orch.plans.names import slugify
+from ecc_orch.worker_files import WorkerFiles
 from ecc_state import sessions, workers
 from ecc_state.errors import EccError
 from ecc_state.records import Worker
@@ -8,14 +11,13 @@ from ecc_state.store import Store
 
 
 def find_session(store: Store, name: str) -> str | None:
-    return next((candidate for candidate in (name, slugify(name)) if sessions.get(store, candidate)), None)
-
-
-def session_workers(store: Store, name: str) -> list[Worker]:
-    """The workers of a session's latest run, torn-down ones included."""
-    if session := find_session(store, name):
-        return workers.of_session(store, session)
-    raise _unknown(store, "session", name)
+    """By its id or by the name that it was given. `SESSION/anything` never means another session."""
+    if sessions.get(store, name):
+        return name
+    prefix, slash, _ = name.partition("/")
+    if slash and sessions.get(store, slugify(prefix)):
+        return None
+    return slugify(name) if sessions.get(store, slugify(name)) else None
 
 
 def one_worker(store: Store, name: str) -> Worker:
@@ -28,18 +30,22 @@ def one_worker(store: Store, name: str) -> Worker:
     raise _unknown(store, "worker", name)
 
 
-def select(store: Store, names: list[str]) -> list[Worker]:
-    """The workers of each named session, and each named worker."""
+def resolve(store: Store, name: str) -> Worker | list[Worker]:
+    """One worker, or those of a session. A session comes first, unless it is down and the worker is not."""
+    matching, session = _matching(store, name), find_session(store, name)
+    members = workers.of_session(store, session) if session else []
+    if members and (any(w.standing for w in members) or not any(w.standing for w in matching)):
+        return members
+    if not matching:
+        raise _unknown(store, "session or worker", name)
+    return _only(matching, name)
+
+
+def select(store: Store, names: list[str], wanted: Callable[[Worker], bool] = lambda _: True) -> list[Worker]:
+    """Each named worker, and those of each named session that are `wanted`."""
     chosen: dict[str, Worker] = {}
-    for name in names:
-        matching = _matching(store, name)
-        session = None if any(worker.id == name for worker in matching) else find_session(store, name)
-        found = workers.of_session(store, session) if session else []
-        if not any(worker.standing for worker in found) and (not found or any(w.standing for w in matching)):
-            if not matching:
-                raise _unknown(store, "session or worker", name)
-            found = [_only(matching, name)]
-        chosen |= {worker.uid: worker for worker in found}
+    for found in (resolve(store, name) for name in names):
+        chosen |= {worker.uid: worker for worker in (filter(wanted, found) if isinstance(found, list) else [found])}
     return list(chosen.values())
 
 
@@ -51,7 +57,8 @@ def _matching(store: Store, name: str) -> list[Worker]:
         by_slug = [worker for worker in workers.of_session(store, session) if worker.slug == rest]
         if found := current or runs[-1:] or by_slug:
             return found
-    return workers.named(store, name) or [worker for worker in workers.standing(store) if worker.slug == name]
+    named = workers.named(store, name)
+    return [worker for worker in named if worker.name == name] or named
 
 
 def _only(found: list[Worker], name: str) -> Worker:
@@ -76,3 +83,9 @@ def saved_run(store: Store, worker: Worker, uid: str | None) -> Worker:
     if uid and not runs:
         raise EccError(f'{worker.id} has no saved run "{uid}"', "see `ecc restore --list`")
     return runs[-1] if runs else worker
+
+
+def purgeable(store: Store) -> list[Worker]:
+    """Torn-down workers, with any whose purge was cut short."""
+    gone = [worker for worker in workers.every(store) if not worker.standing]
+    return [worker for worker in gone if worker.tree == "removed" or WorkerFiles(worker.uid).folder.exists()]

@@ -13,6 +13,7 @@ from ecc_state.records import Worker
 MAX_BYTES = 32 * 2**20
 _TAIL_BYTES = 2**14
 _CHUNK_BYTES = 2**20
+_UNFINISHED = re.compile(rb"(\x1b\[?[0-?]*|[\r\x80-\xff])\Z")
 _MOVES_RIGHT = re.compile(r"\x1b\[\d*[CG]")
 _MOVES_DOWN = re.compile(r"\x1b\[[\d;]*[BEHf]")
 _CONTROL = re.compile(
@@ -44,14 +45,34 @@ class LogReader:
         self._offset = 0
 
     def read(self, *, final: bool) -> Iterator[str]:
-        """Unless `final`, an unfinished last line waits for the next call."""
+        """Unless `final`, output that may stop inside a character or a control code waits for the next call."""
         with suppress(FileNotFoundError), self._path.open("rb") as log:
             if log.seek(0, os.SEEK_END) < self._offset:
                 self._offset = 0
             log.seek(self._offset)
-            while (line := log.readline(_CHUNK_BYTES)) and (final or line.endswith(b"\n") or len(line) == _CHUNK_BYTES):
+            while line := log.readline(_CHUNK_BYTES):
+                if not final and len(line) < _CHUNK_BYTES and _UNFINISHED.search(line[-32:]):
+                    return
                 self._offset += len(line)
-                yield plain_text(line)
+                yield from plain_text(line).splitlines(keepends=True)
+
+
+def pane_text(worker: Worker) -> str:
+    """An interactive agent keeps redrawing, so its pane reads better than its raw output. Empty for any other."""
+    if not (worker.spec.agent and worker.spec.mode == "interactive"):
+        return ""
+    from ecc_orch.system.tmux import TmuxError, tmux_at
+
+    with suppress(TmuxError, FileNotFoundError):
+        if not worker.standing:
+            return WorkerFiles(worker.uid).last_screen.read_text()
+        tmux = tmux_at(worker.tmux_socket)
+        if pane := tmux.pane_of(worker.uid):
+            lines = (line.rstrip() for line in tmux.screen(pane, history=True).splitlines())
+            return re.sub(
+                r"\n{3,}", "\n\n", "\n".join(line for line in lines if not line.startswith("Pane is dead"))
+            ).strip("\n")
+    return ""
 
 
 def rotate_if_large(worker: Worker) -> None:

@@ -7,7 +7,6 @@ import os
 import time
 from collections.abc import Callable, Iterator
 
-from ecc_orch.plans.names import slugify
 from ecc_orch.system.environment import inheritable
 from ecc_orch.worker_files import WorkerFiles
 from ecc_state import events, workers
@@ -16,6 +15,7 @@ from ecc_state.records import Request, Worker
 from ecc_state.store import Store
 
 VERBS: dict[Request, str] = {"stop": "stop", "restart": "restart", "down": "tear down", "restore": "restore"}
+_REVIVE = "`ecc down` and then `ecc restore` bring back what git still has of it"
 _POLL_SECONDS = 0.015
 _NUDGE_SECONDS = 1
 
@@ -35,10 +35,15 @@ def _require_possible(store: Store, worker: Worker, request: Request) -> None:
     if worker.request in ("down", "restore") and worker.request != request:
         raise EccError(f"{cannot}: its {worker.request} has not finished", "try again in a moment")
     if worker.tree == "purged":
-        raise EccError(f"{cannot}: `ecc gc` has dropped what was saved of it", f"see whether {worker.branch} exists")
+        hint = None if worker.merged else f"its commits are on the branch {worker.branch}"
+        raise EccError(f"{cannot}: `ecc gc` has dropped what was saved of it", hint)
+    if request == "restart" and worker.tree == "ready" and not worker.path.exists():
+        raise EccError(f"{cannot}: {worker.worktree} is gone", _REVIVE)
     if request == "restore":
+        if worker.standing:
+            raise EccError(f"{cannot}: it is not torn down", None if worker.path.exists() else _REVIVE)
         if any(other.standing for other in workers.with_id(store, worker.id)):
-            raise EccError(f"{cannot}: its worktree is in use at {worker.worktree}", "tear that one down first")
+            raise EccError(f"{cannot}: a later run of it is up at {worker.worktree}", "tear that one down first")
     elif request != "down" and not worker.standing:
         raise EccError(f"{cannot}: it has been torn down", "`ecc restore` brings it back")
 
@@ -102,11 +107,3 @@ def require_met(answered: list[Worker], request: Request) -> None:
     for worker in answered:
         if error := refusal_error(worker, request):
             raise error
-
-
-def worth_restarting(chosen: list[Worker], names: list[str]) -> list[Worker]:
-    """A worker named by itself is always restarted. Of a whole session, only those that ended without completing."""
-    sessions = {slugify(name) for name in names if "/" not in name}
-    named = [worker for worker in chosen if names and worker.session_id not in sessions]
-    ended = [worker for worker in chosen if worker.standing and worker.state in ("failed", "stopped", "interrupted")]
-    return [worker for worker in chosen if worker in named or worker in ended]

@@ -31,6 +31,10 @@ class WorkerFiles:
         return self.folder / "output.log"
 
     @property
+    def last_screen(self) -> Path:
+        return self.folder / "screen.txt"
+
+    @property
     def setup_done(self) -> Path:
         return self.folder / "setup-done"
 
@@ -134,6 +138,6 @@ def report_beside(result_file: Path) -> Path:
 def read_record(path: Path, shape: type[T]) -> T | None:
     """None if the file is absent, or is not such a record."""
     try:
-        return msgspec.json.decode(path.read_bytes(), type=shape)
-    except (FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode(path.read_bytes(), type=shape) if path.is_file() else None
+    except (FileNotFoundError, PermissionError, msgspec.DecodeError, RecursionError, UnicodeDecodeError):
         return None

@@ -8,12 +8,17 @@ class EccError(Exception):
 
     def __init__(self, message: str, hint: str | None = None) -> None:
         super().__init__(message)
-        self.message = message
-        self.hint = hint
+        # It may name a path that is not UTF-8, and must still be storable and printable.
+        self.message = message.encode(errors="backslashreplace").decode()
+        self.hint = hint and hint.encode(errors="backslashreplace").decode()
 
     def about(self, action: str) -> "EccError":
         """The same error, saying what it prevented."""
         return EccError(f"{action}: {self.message}", self.hint)
+
+
+class CouldNotLook(EccError):
+    """The world did not answer. That is neither "there" nor "gone", so nothing is concluded from it."""
 
 
 def explain(error: EccError | OSError) -> EccError:

@@ -14,6 +14,11 @@ def ecc_home() -> Path:
     return Path.home() / ("Library/Application Support/ecc" if sys.platform == "darwin" else ".local/state/ecc")
 
 
+def ecc_store_path() -> Path:
+    """Where the Node ECC keeps its store."""
+    return Path.home().absolute() / ".claude/ecc/state.db"
+
+
 def private_dir(*parts: str) -> Path:
     """A folder under the home, made on demand so that only the user can enter it."""
     folder = ecc_home()

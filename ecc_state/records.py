@@ -58,6 +58,7 @@ class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Report(Struct, frozen=True):
     summary: str
     blocked: bool = False
+    at: str | None = None
 
 
 class Refusal(Struct, frozen=True):

@@ -1,24 +1,11 @@
 """Sessions, in the shape that ECC's `sessions --json` has."""
 
-import json
-from collections.abc import Collection
-
 from ecc_state import events, workers
 from ecc_state.records import Worker
 from ecc_state.sql import sessions as sql
-from ecc_state.store import Row, Store
+from ecc_state.store import Row, Store, as_document
 
 ADAPTER = "dmux-tmux"
-
-
-def as_document(row: Row, json_columns: Collection[str] = ()) -> Row:
-    """A row with ECC's JSON spelling: camelCase keys, and JSON columns decoded."""
-    return {_camel(name): json.loads(value) if name in json_columns else value for name, value in row.items()}
-
-
-def _camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(map(str.capitalize, rest))
 
 
 def get(store: Store, session: str) -> Row | None:
@@ -32,6 +19,14 @@ def recent(store: Store, limit: int) -> list[Row]:
 
 def count(store: Store) -> int:
     return int(store.value(sql.COUNT))
+
+
+def active(store: Store, limit: int) -> list[Row]:
+    return [as_document(row, ["snapshot"]) for row in store.rows(sql.ACTIVE, limit=limit)]
+
+
+def count_active(store: Store) -> int:
+    return int(store.value(sql.COUNT_ACTIVE))
 
 
 def skill_runs(store: Store, session: str) -> list[Row]:

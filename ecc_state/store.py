@@ -1,21 +1,24 @@
 """Opening the SQLite store, and its transactions."""
 
 import fcntl
+import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 from ecc_state.clock import now_iso
 from ecc_state.errors import EccError
-from ecc_state.home import private_dir
+from ecc_state.files import write_atomically
+from ecc_state.home import ecc_store_path, private_dir
 from ecc_state.sql import store as sql
 from ecc_state.sql.tables import CREATE, VERSION
 
 Row = dict[str, Any]
 
+FILE_NAME = "state.db"
 _BUSY_SECONDS = 60
 _ECC_MIGRATIONS = {1: "001_initial_state_store", 2: "002_work_items"}
 _HINTS = {
@@ -40,12 +43,28 @@ class Store:
     @classmethod
     def open(cls, path: Path | None = None) -> Self:
         """Open a store for reading and writing, creating or migrating it first if need be."""
-        path = path or private_dir() / "state.db"
+        path = path or private_dir() / FILE_NAME
+        _refuse_eccs_own(path)
         if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
             _create_private_file(path)
         store = cls(path, path.as_uri())
         if store.version() < VERSION:
             store._bring_up_to_date()
+        return store
+
+    @classmethod
+    def open_to_read(cls, path: Path) -> Self:
+        """Open a store that must exist. One that ECC wrote is read as it stands."""
+        if not path.is_file():
+            raise EccError(f"cannot use the store {path}: there is no such file", "check the path")
+        store = cls(path, f"{path.as_uri()}?mode=ro")
+        if store.version() == 0:
+            store._require_written_by_ecc()
+            for statement in CREATE:
+                # Empty stand-ins for the tables that it lacks, so that every query works on it unchanged.
+                if statement.startswith("CREATE TABLE") and not store._has_table(statement.split()[2]):
+                    store.execute(statement.replace("TABLE", "TEMP TABLE", 1))
         return store
 
     def __enter__(self) -> Self:
@@ -55,12 +74,12 @@ class Store:
         self.database.close()
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def explained(self, path: Path | None = None) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:
             kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-            raise EccError(f"cannot use the store {self.path}: {error}", _HINTS.get(kind)) from error
+            raise EccError(f"cannot use the store {path or self.path}: {error}", _HINTS.get(kind)) from error
 
     def rows(self, statement: str, /, **values: object) -> list[Row]:
         with self.explained():
@@ -102,27 +121,74 @@ class Store:
             )
         return version
 
+    def _has_table(self, name: str) -> bool:
+        return bool(self.rows(f"PRAGMA table_info({name})"))
+
+    def _require_written_by_ecc(self) -> None:
+        if not (self._has_table("schema_migrations") and self._has_table("sessions")):
+            what = "empty" if self._is_blank() else "not a store of ecc or ECC"
+            raise EccError(f"cannot use the store {self.path}: it is {what}", "check the path")
+        require_known_ecc_version(self.path, self.value(sql.ECC_VERSION))
+
+    def _is_blank(self) -> bool:
+        return not self.value(sql.COUNT_OBJECTS)
+
     def _bring_up_to_date(self) -> None:
         # SQLite does not wait its turn when it switches to WAL, so processes that start together queue here.
         with _locked(self.path.parent):
-            self.execute("PRAGMA journal_mode = WAL")
-            self.migrate()
-
-    def migrate(self) -> None:
-        with self.transaction(), self.explained():
             version = self.version()
             if version == VERSION:
                 return
-            if self.value("PRAGMA schema_version") <= 1 and not self.rows("PRAGMA table_info(schema_migrations)"):
-                for statement in CREATE:
-                    self.execute(statement)
-            else:
-                from ecc_state.declared.migrations import upgrade
+            blank = self._is_blank()
+            if not blank:
+                self._require_written_by_ecc()
+                self._back_up()
+            self.execute("PRAGMA journal_mode = WAL")
+            with self.transaction(), self.explained():
+                if blank:
+                    for statement in CREATE:
+                        self.execute(statement)
+                else:
+                    from ecc_state.declared.migrations import upgrade
 
-                upgrade(self.database, version)
-            for number, name in _ECC_MIGRATIONS.items():
-                self.execute(sql.NOTE_ECC_MIGRATION, version=number, name=name, applied_at=now_iso())
-            self.execute(f"PRAGMA user_version = {VERSION}")
+                    upgrade(self.database, version)
+                for number, name in _ECC_MIGRATIONS.items():
+                    self.execute(sql.NOTE_ECC_MIGRATION, version=number, name=name, applied_at=now_iso())
+                self.execute(f"PRAGMA user_version = {VERSION}")
+
+    def _back_up(self) -> None:
+        if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
+            raise EccError(f"cannot use the store {self.path}: it is damaged: {verdict}", _HINTS["SQLITE_CORRUPT"])
+        backup = self.path.with_name(f"{self.path.name}.{now_iso().replace(':', '')}.bak")
+        with self.explained():
+            write_atomically(backup, self.database.serialize(), durable=True)
+
+
+def require_known_ecc_version(path: Path, version: int | None) -> None:
+    if (version or 0) > max(_ECC_MIGRATIONS):
+        raise EccError(
+            f"cannot use the store {path}: a newer ECC wrote it (schema {version})",
+            "upgrade ecc; the file was left as it is",
+        )
+
+
+def as_document(row: Row, json_columns: Collection[str] = ()) -> Row:
+    """A row with ECC's JSON spelling: camelCase keys, and JSON columns decoded."""
+    return {_camel(name): json.loads(value) if name in json_columns else value for name, value in row.items()}
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.capitalize, rest))
+
+
+def _refuse_eccs_own(path: Path) -> None:
+    theirs = ecc_store_path()
+    if path.resolve() == theirs.resolve() or (path.exists() and theirs.exists() and path.samefile(theirs)):
+        raise EccError(
+            f"cannot write to {path}: it is ECC's own store, and sharing a live file with ECC loses writes",
+            "use ecc's default store, which imports ECC's, or a copy of the file",
+        )
 
 
 def _create_private_file(path: Path) -> None:

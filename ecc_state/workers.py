@@ -58,7 +58,7 @@ def watched(store: Store) -> list[Worker]:
 
 
 def unfinished(store: Store) -> list[Worker]:
-    """Queued or live, or with a request outstanding."""
+    """Queued, or with a program that is alive, or with a request outstanding."""
     return _load(store, sql.UNFINISHED)
 
 

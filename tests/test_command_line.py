@@ -21,6 +21,7 @@ def test_every_command_has_help_with_examples():
         ("logs nobody", 'no worker named "nobody"'),
         ("wait nothing", "no session or worker"),
         ("run missing.json", "No such file"),
+        ("run --command true plna.jsno", "No such file"),
         ("run fix-it", "--agent"),
     ],
 )

@@ -21,11 +21,11 @@ pytestmark = [pytest.mark.parametrize("lane", range(LANES)), pytest.mark.timeout
 
 def crash(world, step, *arguments):
     """Run a command with a supervisor that dies at that step. False if it had fewer steps than that."""
-    folder = world.root / "crash"
+    folder = world.home / "crash"
     world.ecc("supervisor", "stop")
     world.run("rm", "-rf", folder)
     world.write(folder / "at", str(step))
-    env = {"PYTHONPATH": str(Path(__file__).parent / "support/crash"), "CRASH_DIR": str(folder)}
+    env = {"PYTHONPATH": str(Path(__file__).parent / "support/crash")}
     world.ecc("supervisor", "start", env=env)
     command = world.spawn("sh", "-c", 'echo $$ > "$0"; exec "$@"', folder / "command-pid", ECC, *arguments)
     errors = command.communicate()[1]
@@ -102,7 +102,7 @@ def test_restore(world, lane):
         world.ecc("down", "s", "--force")
         crashed = crash(world, step, "restore", "s/api")
         outcome = until(lambda: (last := world.events()[-1])["kind"] != "requested" and last)
-        assert outcome["kind"] == "restored", (outcome, (world.root / "crash/crashed").read_text())
+        assert outcome["kind"] == "restored", (outcome, (world.home / "crash/crashed").read_text())
         assert_whole(world, worktree)
         if not crashed:
             break

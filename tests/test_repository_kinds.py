@@ -17,7 +17,7 @@ def all_at_once(world, commands):
 
 def test_hooks_under_hooks_path_run_in_the_worktree(world):
     for hook in ("post-checkout", "pre-commit"):
-        script = f'#!/bin/sh\necho {hook} "$PWD" $3 >> "$TEST_WORLD/hooks.log"\n'
+        script = f'#!/bin/sh\necho {hook} "$PWD" $3 >> "$HOME/../hooks.log"\n'
         world.write(world.repo / ".husky" / hook, script, mode=0o755)
     world.git("add", ".")
     world.git("commit", "-qm", "Hooks")
@@ -77,7 +77,7 @@ def test_twelve_launches_from_a_remote_branch_on_a_new_store_then_parallel_down(
 def test_polling_never_takes_a_lock_from_a_committing_worker(world):
     commits = """
         set -e; n=0
-        until [ $n -ge 200 ] && [ -e "$TEST_WORLD/polled" ]; do
+        until [ $n -ge 200 ] && [ -e "$HOME/../polled" ]; do
           n=$((n + 1)); echo $n > app.py; touch notes.md; git add app.py; git commit -qm $n
         done
     """

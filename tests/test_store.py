@@ -12,9 +12,8 @@ from ecc_state.errors import EccError
 from ecc_state.records import Worker
 from ecc_state.store import Store
 from tests.support.records import a_worker
-from tests.support.world import ECC, PROJECT
-
-ECC_STORE = PROJECT / "tests/samples/ecc-2.0.0-state.db"
+from tests.support.stores import ECC_STORE
+from tests.support.world import ECC
 
 
 def layout(path):
@@ -79,7 +78,9 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(empty_world):
         assert path.read_bytes() == content
 
 
-@pytest.mark.parametrize("command", ["ps", "sessions", "events", "run --command true task", "down --all --force"])
+@pytest.mark.parametrize(
+    "command", ["ps", "sessions", "status", "work-items", "events", "run --command true task", "down --all --force"]
+)
 def test_commands_do_not_load_the_heavy_libraries(world, command):
     world.launch({"api": "sleep 600"})
     imports = world.run(sys.executable, "-X", "importtime", ECC, *command.split()).stderr

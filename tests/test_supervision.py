@@ -90,8 +90,11 @@ def test_a_tmux_server_that_does_not_answer_changes_nothing(world):
     os.kill(server, signal.SIGSTOP)
     world.ecc("supervisor", "stop")
     assert world.workers()["api"]["state"] == "running"
+    launch = world.spawn(ECC, "run", world.plan({"late": CHATTY}, "second"))
     assert "does not answer" in world.refused("orchestrate:tmux")
+    assert until(lambda: (late := world.workers()["late"])["reason"] and late)["state"] == "starting"
     os.kill(server, signal.SIGCONT)
+    assert launch.wait() == 0
     assert (world.workers()["api"]["state"], is_alive(pid)) == ("running", True)
 
 
@@ -184,13 +187,16 @@ def test_wait_times_out_and_restarting_a_session_leaves_good_workers_alone(world
 
 def test_logs_follow_to_the_end_as_plain_text(world):
     world.launch(
-        {"api": f"printf '\\033[31mred\\033[0m\\n'; until [ -e {world.root}/go ]; do sleep 0.05; done; printf end"}
+        {
+            "api": f"printf '\\033[31mred\\033[0m\\nPassword: '; until [ -e {world.root}/go ]; do sleep 0.05; done; printf end"
+        }
     )
     follower = world.spawn(ECC, "logs", "-f", "api")
     assert follower.stdout.readline() == "red\n"
+    assert follower.stdout.read(10) == "Password: "
     world.write("go", "")
-    assert follower.communicate()[0] == "end"
-    assert world.ecc("logs", "api", "-n", "1").stdout == "end"
+    assert follower.stdout.read() == "end"
+    assert world.ecc("logs", "api", "-n", "1").stdout == "Password: end"
 
 
 def test_attach_and_colour_in_a_real_terminal(world):
@@ -264,3 +270,56 @@ def test_a_jump_of_the_clock_calls_nobody_stuck(monkeypatch, tmp_path):
         health.run()
     assert set(verdicts[:30]) == {None}
     assert verdicts[-1] == "stuck"
+
+
+def test_a_mistyped_worker_never_means_another_session(world):
+    world.launch({"ui": "sleep 600"}, "login")
+    world.launch({"live": "sleep 600", "done": "true"}, "login api")
+    assert "no session or worker" in world.refused("down", "login/api", "--force")
+    world.ecc("down", "login", "--force")
+    world.launch({"a": "sleep 600"}, "feat/x")
+    assert world.json("restart", "feat/x")["workers"] == []
+    assert [worker["name"] for worker in world.json("restart", "login api", "live")["workers"]] == ["live"]
+
+
+def test_work_that_finished_before_the_pane_went_stays_completed(world):
+    world.launch({"api": f"until [ -e {world.root}/go ]; do sleep 0.05; done; nohup sleep 600 >/dev/null &"})
+    world.ecc("supervisor", "stop")
+    world.write("go", "")
+    until(lambda: "exit 0" in next(world.state.glob("workers/*/attempt-1/status")).read_text())
+    world.tmux("kill-server")
+    assert world.workers()["api"]["state"] == "completed"
+
+
+def test_an_early_report_does_not_turn_a_stop_into_a_success(world):
+    world.launch({"api": "ecc report --summary early; sleep 600", "odd": "mkdir $ECC_RESULT_FILE"}, mode="headless")
+    until(lambda: world.workers()["api"]["report"])
+    world.ecc("stop", "api")
+    assert world.workers()["api"]["state"] == "stopped"
+    world.await_worker("odd", state="completed")
+
+
+def test_a_blocked_worker_that_reports_again_is_heard_with_no_supervisor(world):
+    later = f"until [ -e {world.root}/go ]; do sleep 0.05; done; ecc report --summary fine > {world.root}/said"
+    world.launch({"api": f"ecc report --blocked --summary help; {later}; sleep 600"})
+    world.await_worker("api", state="failed")
+    world.ecc("supervisor", "stop")
+    world.write("go", "")
+    world.await_file("said")
+    assert world.workers()["api"]["state"] == "completed"
+
+
+def test_the_first_callers_secrets_reach_neither_tmux_nor_later_sessions(world):
+    world.launch({"api": "sleep 600"}, env={"FIRST_SECRET": "x"})
+    world.write(world.repo / ".git/hooks/post-checkout", f"#!/bin/sh\nenv > {world.root}/hook-env\n", mode=0o755)
+    world.launch({"api": "true"}, "second", env={"SECOND": "y"})
+    assert "SECOND=y" in world.await_file("hook-env")
+    assert "FIRST_SECRET" not in world.await_file("hook-env")
+    assert not {"FIRST_SECRET", "ECC_HOME", "ECC_OWNER"} & {
+        line.partition("=")[0] for line in world.tmux("show-environment", "-g").splitlines()
+    }
+
+
+def test_commands_work_from_a_folder_that_has_been_deleted(world):
+    world.launch({"api": "sleep 600"})
+    assert "running" in world.run("sh", "-c", "mkdir gone && cd gone && rmdir ../gone && ecc ps").stdout

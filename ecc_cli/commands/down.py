@@ -25,7 +25,7 @@ def command(
     """Save workers' work, then remove their worktrees and panes. An unmerged branch is kept.
 
     Commits, edits, untracked files and ignored files are all saved first, with or without --force, and
-    `ecc restore` brings them back.
+    `ecc restore` brings them back. Ignored caches such as node_modules and .venv are not saved.
 
     \b
     Examples:
@@ -44,7 +44,11 @@ def command(
     if as_json:
         print_workers(answered, as_json=True)
     else:
-        note("`ecc restore WORKER` brings one back as it was." if answered else "Nothing to tear down.")
+        note(
+            "`ecc restore WORKER` brings one back, less ignored caches such as node_modules."
+            if answered
+            else "Nothing to tear down."
+        )
 
 
 def _outcome(worker: Worker) -> str:

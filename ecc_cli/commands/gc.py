@@ -6,9 +6,8 @@ import typer
 
 from ecc_cli.arguments import OptionalTarget
 from ecc_cli.output import JsonFlag, print_json, print_lines, require_consent
-from ecc_orch.lookup import select
+from ecc_orch.lookup import purgeable, select
 from ecc_orch.supervisor import client
-from ecc_state import workers
 from ecc_state.store import Store
 
 
@@ -28,7 +27,7 @@ def command(
     """
     with Store.open() as store:
         named = {worker.id for worker in select(store, [target])} if target else None
-        uids = [w.uid for w in workers.torn_down(store) if named is None or w.id in named or w.session_id == target]
+        uids = [w.uid for w in purgeable(store) if named is None or w.id in named or w.session_id == target]
     if saved and uids and not (force or dry_run):
         loss = f"the saved work of {len(uids)} torn-down workers would be gone for good"
         require_consent(f"{loss.capitalize()}. Go ahead?", loss)
@@ -38,5 +37,5 @@ def command(
         print_json(result)
         return
     lines = [f"{'would drop' if dry_run else 'dropped'} {name}" for name in result["dropped"]]
-    lines += [f"kept {name}: it has unmerged work or files that exist nowhere else" for name in result["kept"]]
+    lines += [f"kept {name}: it has unmerged commits, or uncommitted or ignored files" for name in result["kept"]]
     print_lines(lines or ["Nothing is saved."])

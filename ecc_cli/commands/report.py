@@ -8,6 +8,7 @@ from ecc_orch.lookup import one_worker
 from ecc_orch.reports import report_for, report_from_inside
 from ecc_orch.requests import as_they_settle
 from ecc_orch.supervisor import client
+from ecc_state.clock import now_iso
 from ecc_state.records import Report
 from ecc_state.store import Store
 
@@ -30,7 +31,7 @@ def command(
       ecc report --summary "Added the route and its tests"
       ecc report login/api --blocked --summary "Needs the staging password"
     """
-    report = Report(summary, blocked)
+    report = Report(summary, blocked, now_iso())
     if name is None:
         report_from_inside(report)
     else:
@@ -39,6 +40,5 @@ def command(
             worker = one_worker(store, name)
             report_for(worker, report)
             client.sync()
-            if not (worker.active and worker.spec.mode == "headless"):
-                list(as_they_settle(store, [worker], lambda w: w.report == report, client.sync, _RECORDING_SECONDS))
+            list(as_they_settle(store, [worker], lambda w: w.report == report, client.sync, _RECORDING_SECONDS))
     print("Reported as blocked." if blocked else "Reported.")

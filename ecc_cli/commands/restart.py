@@ -6,7 +6,7 @@ from ecc_cli.acting import carry_out, follow_start
 from ecc_cli.arguments import AllFlag, Targets, targeted
 from ecc_cli.output import JsonFlag, note
 from ecc_cli.worker_table import print_workers
-from ecc_orch.requests import worth_restarting
+from ecc_orch.rules.progress import ended_badly
 from ecc_orch.supervisor.client import freshen
 from ecc_state import workers
 from ecc_state.store import Store
@@ -25,7 +25,7 @@ def command(names: Targets = None, everything: AllFlag = False, as_json: JsonFla
     """
     with Store.open() as store:
         freshen(store)
-        chosen = worth_restarting(targeted(store, names, everything), names or [])
+        chosen = targeted(store, names, everything, ended_badly)
         if not chosen and not as_json:
             note("Nothing to restart: none of those workers is failed, stopped or interrupted.")
             return

@@ -29,7 +29,9 @@ def command(
     """
     with Store.open() as store:
         if show_list:
-            _print_saved(workers.torn_down(store), as_json)
+            ids = {worker.id for worker in select(store, [name])} if name else None
+            saved = [w for w in workers.torn_down(store) if ids is None or w.id in ids or w.session_id == name]
+            _print_saved(saved, as_json)
             return
         if name is None:
             raise EccError("name the worker to restore", "`ecc restore --list` shows what is saved")
@@ -47,9 +49,11 @@ def _outcome(worker: Worker) -> str:
 
 
 def _print_saved(saved: list[Worker], as_json: bool) -> None:
-    keys = ("id", "run", "launchedAt", "branch")
-    rows = [(worker.id, worker.uid, worker.created_at, worker.branch) for worker in saved]
+    keys = ("id", "run", "launchedAt", "branch", "repoRoot")
+    rows = [(worker.id, worker.uid, worker.created_at, worker.branch, worker.repo) for worker in saved]
     if as_json:
         print_json({"saved": [dict(zip(keys, row, strict=True)) for row in rows]})
     else:
-        print_lines(table([("WORKER", "RUN", "LAUNCHED", "BRANCH"), *rows]) if rows else ["Nothing is saved."])
+        print_lines(
+            table([("WORKER", "RUN", "LAUNCHED", "BRANCH", "REPOSITORY"), *rows]) if rows else ["Nothing is saved."]
+        )

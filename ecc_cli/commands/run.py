@@ -1,5 +1,8 @@
 """`ecc run`."""
 
+import os
+import re
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +17,8 @@ from ecc_orch.plans.plan import load_plan, plan_for_tasks
 from ecc_state.errors import EccError
 from ecc_state.store import Store
 
+_FILE_NAME = re.compile(r"\S+\.([jsno]{4}|toml|ya?ml)", re.IGNORECASE)
+
 
 def command(
     what: Annotated[list[str], typer.Argument(metavar="PLAN | TASK...", help="A JSON or TOML plan, or tasks.")],
@@ -24,7 +29,9 @@ def command(
     permissions: Annotated[str | None, typer.Option(help="ask, edit or full.")] = None,
     model: Annotated[str | None, typer.Option(help="The agent's model.")] = None,
     base: Annotated[str | None, typer.Option(help="Start from this ref instead of HEAD.")] = None,
-    seed: Annotated[list[str] | None, typer.Option(help="Copy this path into each worktree. Repeatable.")] = None,
+    seed: Annotated[
+        list[str] | None, typer.Option(help="A path, from the checkout's top, to copy in. Repeatable.")
+    ] = None,
     setup: Annotated[str | None, typer.Option(help="Run this in each worktree first.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Go on as `ecc wait`.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything and show what would start.")] = False,
@@ -66,16 +73,19 @@ def command(
     print_workers(started, as_json=as_json)
     if not all_started:
         raise typer.Exit(1)
-    note(f"Next: `ecc ps`, `ecc attach {started[0].id}`, `ecc wait {session}`, `ecc down {session}`")
+    note(f"Next: `ecc ps`, `ecc attach {shlex.quote(started[0].id)}`, `ecc wait {session}`, `ecc down {session}`")
 
 
 def _plan_file(what: list[str], *, has_program: bool) -> Path | None:
-    named_like_plan = len(what) == 1 and what[0].lower().endswith((".json", ".toml")) and " " not in what[0]
-    if has_program and not (named_like_plan and Path(what[0]).is_file()):
+    """A lone word that is spelt like a plan file is one, even if mistyped: it must not start an agent as a task."""
+    word = what[0]
+    if len(what) == 1 and (_FILE_NAME.fullmatch(word) or (not has_program and os.path.exists(word))):
+        return Path(word)
+    if len(what) == 1 and word.lower().endswith((".json", ".toml")) and os.path.isfile(word):
+        return Path(word)
+    if has_program:
         return None
-    if len(what) == 1 and (named_like_plan or (len(what[0]) < 250 and Path(what[0]).exists())):
-        return Path(what[0])
-    raise EccError("that is not a plan file, and no agent was named for it as a task", "add `--agent claude`")
+    raise EccError("there is no such plan file, and no agent was named", "for tasks, add `--agent claude`")
 
 
 def _show_preview(order: Order, plan_file: Path | None, as_json: bool) -> None:

@@ -6,15 +6,16 @@ from typing import Annotated, Any
 import typer
 
 from ecc_cli.output import JsonFlag, print_json, print_lines
-from ecc_orch.supervisor.client import freshen
+from ecc_cli.stores import DbOption, open_store
 from ecc_orch.views import sessions
-from ecc_state.store import Row, Store
+from ecc_state.store import Row
 
 UNKNOWN = "(unknown)"
 
 
 def command(
     session_id: Annotated[str | None, typer.Argument(metavar="[SESSION]", help="Show this one in full.")] = None,
+    db: DbOption = None,
     limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many of the newest to list.")] = 10,
     as_json: JsonFlag = False,
 ) -> None:
@@ -25,8 +26,7 @@ def command(
       ecc sessions
       ecc sessions login --json
     """
-    with Store.open() as store:
-        freshen(store)
+    with open_store(db, shows_workers=True) as store:
         document = sessions.detail(store, session_id) if session_id else sessions.listing(store, limit)
     if as_json:
         print_json(document)

@@ -34,8 +34,12 @@ def start(as_json: JsonFlag = False) -> None:
 @command.command()
 def stop(as_json: JsonFlag = False) -> None:
     """Stop it. Workers go on, and the next supervisor catches up."""
+    pid = client.status()["pid"]
     client.stop()
-    status(as_json)
+    if pid and not as_json:
+        print(f"stopped pid {pid}")
+    else:
+        status(as_json)
 
 
 @command.command()

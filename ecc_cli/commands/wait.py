@@ -8,8 +8,8 @@ from ecc_cli.output import NEEDS_OPERATOR, JsonFlag
 from ecc_cli.worker_table import print_workers
 from ecc_orch.lookup import select
 from ecc_orch.requests import changes
+from ecc_orch.rules.progress import can_go_on_unaided
 from ecc_orch.supervisor import client
-from ecc_orch.views.workers import can_go_on_unaided
 from ecc_state.errors import EccError
 from ecc_state.store import Store
 

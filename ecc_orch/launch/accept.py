@@ -29,6 +29,8 @@ def preview(store: Store, order: Order, *, check: bool = True) -> list[Worker]:
     session = session_name(order, repository, lambda name: sessions.get(store, name) is not None)
     planned = lay_out(order, repository, session)
     if check:
+        if sessions.get(store, session) and not workers.of_session(store, session):
+            raise EccError(f"cannot start the session {session}: one of ECC's has that name", "choose another name")
         standing = workers.standing(store)
         earlier = [worker for worker in standing if worker.session_id == session]
         _require_replaceable(order, planned[0], earlier)
@@ -69,12 +71,12 @@ def accept(store: Store, order: Order, wake: Callable[[], None]) -> Launched:
 
 
 def _record(store: Store, order: Order, planned: list[Worker]) -> Launched:
-    ports = free_ports(workers.ports_held(store))
-    planned = [replace(worker, port=next(ports)) for worker in planned]
     try:
         for worker, assignment in zip(planned, assignments(order.plan), strict=True):
             WorkerFiles(worker.uid).save_environment(order.env, assignment.env)
-        sessions.record_launch(store, planned)
+        with store.transaction():
+            ports = free_ports(workers.ports_held(store))
+            sessions.record_launch(store, [replace(worker, port=next(ports)) for worker in planned])
     except (EccError, OSError):
         for worker in planned:
             delete_tree(WorkerFiles(worker.uid).folder)

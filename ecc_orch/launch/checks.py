@@ -49,9 +49,13 @@ def _require_agent(worker: Worker, path: str) -> None:
 def _require_seeds(worker: Worker) -> None:
     for seed in (Path(worker.repo, path) for path in worker.spec.seed_paths):
         if not os.path.lexists(seed):
-            raise EccError(f"cannot seed {worker.id}: {seed} does not exist", 'create it, or correct "seedPaths"')
+            raise EccError(
+                f"cannot seed {worker.id}: {seed} does not exist", 'create it, or correct "seedPaths" or --seed'
+            )
         if worker.path.is_relative_to(seed):
-            raise EccError(f"cannot seed {worker.id}: {seed} would hold the worktree itself", 'correct "seedPaths"')
+            raise EccError(
+                f"cannot seed {worker.id}: {seed} would hold the worktree itself", 'correct "seedPaths" or --seed'
+            )
 
 
 def _require_free_path(worker: Worker, repository: Repository, taken: Collection[str]) -> None:

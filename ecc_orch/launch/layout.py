@@ -98,5 +98,7 @@ def _seed(root: Path, given: str) -> str:
     path = Path(os.path.normpath(root / given))
     path = path if path.is_relative_to(root) else path.parent.resolve() / path.name
     if path == root or not path.is_relative_to(root) or path.relative_to(root).parts[0].lower() == ".git":
-        raise EccError(f'cannot seed "{given}": it is not a file or folder inside {root}', 'correct "seedPaths"')
+        raise EccError(
+            f'cannot seed "{given}": it is not a file or folder inside {root}', 'correct "seedPaths" or --seed'
+        )
     return str(path.relative_to(root))

@@ -52,7 +52,7 @@ def open_pane(worker: Worker) -> str | None:
         worker=worker.uid,
         attempt=str(worker.attempt),
         folder=worker.repo,
-        argv=[sys.executable, "-I", "-S", str(_RUNNER), str(attempt.folder)],
+        argv=[sys.executable, "-I", "-S", "-X", "utf8", str(_RUNNER), str(attempt.folder)],
         log=files.log,
     )
     already_open = tmux_at(worker.tmux_socket).open(window)

@@ -35,7 +35,9 @@ def inspect_repository(order: Order) -> Repository:
     if base is None and base_ref == "HEAD":
         raise EccError(f"cannot launch from {places[0]}: it has no commits yet", "make a first commit")
     if base is None:
-        raise EccError(f'cannot find the base ref "{base_ref}" in {places[0]}', 'fetch it, or correct "baseRef"')
+        raise EccError(
+            f'cannot find the base ref "{base_ref}" in {places[0]}', 'fetch it, or correct "baseRef" or --base'
+        )
     target = git.run("rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", base_ref)
     listed = git.run(
         "for-each-ref", "--format=%(refname:strip=2)", "refs/heads/orchestrator-*", "refs/heads/orchestrator-*/**"

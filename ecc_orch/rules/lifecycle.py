@@ -8,7 +8,7 @@ from msgspec import Struct
 from ecc_orch.rules.activity import activity_changes
 from ecc_orch.rules.observation import Observation, RunnerStatus
 from ecc_state.clock import iso
-from ecc_state.errors import EccError
+from ecc_state.errors import CouldNotLook, EccError
 from ecc_state.records import Refusal, Report, Request, State, Worker
 
 # Safe to repeat, every one: a supervisor may die between doing one and recording it.
@@ -33,7 +33,7 @@ def next_step(worker: Worker, seen: Observation, now: float) -> Step | None:
     if worker.state == "starting" and runner and runner.command_pid:
         activity = worker.activity or ("working" if worker.spec.agent else None)
         running = {"state": "running", "pid": runner.command_pid, "started_at": iso(now), "activity": activity}
-        return Step("running", running)
+        return Step("running", running | ({} if worker.attention else {"reason": None}))
     if step := _own_ending(worker, seen, now):
         return step
     if worker.request:
@@ -53,6 +53,8 @@ def next_step(worker: Worker, seen: Observation, now: float) -> Step | None:
 
 def after_failure(worker: Worker, step: Step, error: EccError, now: float) -> Step:
     """What to record when a step's effect could not be carried out."""
+    if isinstance(error, CouldNotLook):
+        return Step("delayed", {"reason": error.message})
     if step.answers or (worker.request and step.effect == "end_processes"):
         return Step("refused", {"refusal": Refusal(error.message, error.hint)}, answers=step.answers or worker.request)
     if worker.request:
@@ -78,14 +80,17 @@ def _own_ending(worker: Worker, seen: Observation, now: float) -> Step | None:
     if report and report != worker.report and worker.standing:
         if worker.state == "running" and worker.spec.mode == "interactive":
             return _reported(report, now, pid=worker.pid, exit_code=runner and runner.exit_code)
-        if not worker.active:
-            return Step("reported", {"report": report}) if report.blocked else _reported(report, now)
+        # Otherwise it is only noted, so that it cannot turn a later crash or stop into a success.
+        if worker.active or report.blocked:
+            return Step("reported", {"report": report})
+        return _reported(report, now, pid=worker.pid)
+    if not worker.active and worker.pid and not (runner and runner.alive and runner.exit_code is None):
+        return Step("exited", {"pid": None})
     if not worker.active or not runner or runner.exit_code is None or runner.signal:
         return None
     code = runner.exit_code
     if worker.state == "starting":
-        what = "could not start" if code == 126 else "setup failed"
-        return _ended("failed", now, f"{what}: {describe_exit(code)}", exit_code=code)
+        return _ended("failed", now, f"setup failed: {describe_exit(code)}", exit_code=code)
     return _exited(worker, seen, code, now)
 
 
@@ -93,7 +98,7 @@ def _exited(worker: Worker, seen: Observation, code: int, now: float) -> Step:
     outcome = seen.outcome
     if code:
         said = f": {outcome.summary}" if outcome and not outcome.succeeded else ""
-        return _ended("failed", now, describe_exit(code) + said, exit_code=code, report=seen.report)
+        return _ended("failed", now, describe_exit(code) + said, exit_code=code)
     if seen.report:
         return _reported(seen.report, now, exit_code=0)
     if outcome is None and worker.spec.agent and worker.spec.mode == "headless":

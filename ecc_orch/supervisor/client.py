@@ -7,11 +7,12 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import ecc_state
-from ecc_orch.system.environment import inheritable, require_programs
+from ecc_orch.system.environment import for_supervisor, require_programs
 from ecc_state import workers
 from ecc_state.errors import EccError
 from ecc_state.home import ecc_home, private_dir
@@ -32,12 +33,25 @@ def build() -> str:
     return f"{ecc_state.__version__} {os.stat(ecc_state.__file__).st_mtime_ns}"
 
 
+@contextlib.contextmanager
+def _short_address() -> Iterator[str]:
+    """A socket's address may be only about 100 bytes long, so a deep home is reached through a link."""
+    path = ecc_home() / SOCKET_NAME
+    if len(bytes(path)) < 100:
+        yield str(path)
+        return
+    import tempfile
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.symlink(path, f"{folder}/s")
+        yield f"{folder}/s"
+
+
 def _connect() -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
     try:
-        # By a relative path, because a socket's address may be only about 100 bytes long.
-        with contextlib.chdir(ecc_home()):
-            connection.connect(SOCKET_NAME)
+        with _short_address() as address:
+            connection.connect(address)
     except (FileNotFoundError, ConnectionRefusedError):
         connection.close()
         return None
@@ -75,12 +89,12 @@ def _start() -> socket.socket:
         if child is None or child.returncode == 0:
             with open(os.open(log_path(), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
                 child = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "ecc_orch.supervisor"],
+                    [sys.executable, "-P", "-X", "utf8", "-m", "ecc_orch.supervisor"],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
                     cwd=home,
-                    env=inheritable(os.environ) | {"ECC_HOME": str(home)},
+                    env=for_supervisor(os.environ) | {"ECC_HOME": str(home)},
                     start_new_session=True,
                 )
         time.sleep(0.01)

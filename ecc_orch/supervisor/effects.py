@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ecc_orch.launch import coordination, pane
+from ecc_orch.output_log import pane_text
 from ecc_orch.rules.lifecycle import Effect, after_death
 from ecc_orch.system import processes
 from ecc_orch.system.ports import free_ports
@@ -18,7 +19,8 @@ from ecc_orch.worktrees.ownership import Worktree, job_owner
 from ecc_orch.worktrees.remove import save_and_remove
 from ecc_orch.worktrees.restore import restore
 from ecc_state import workers
-from ecc_state.errors import EccError, explain
+from ecc_state.errors import CouldNotLook, EccError, explain
+from ecc_state.files import write_atomically
 from ecc_state.records import Worker
 from ecc_state.store import Store
 
@@ -81,8 +83,10 @@ def _check_out(worker: Worker) -> Changes:
 def _open_pane(worker: Worker) -> Changes:
     try:
         conversation = pane.open_pane(worker)
+    except CouldNotLook:
+        raise
     except (EccError, OSError):
-        AttemptFiles(worker).forbid_start()  # tmux may yet act on a call that timed out
+        AttemptFiles(worker).forbid_start()  # the pane may have opened before the call failed
         if (status := AttemptFiles(worker).read_status()) and status.runner_pid:
             return {}
         raise
@@ -114,6 +118,8 @@ def _tear_down(worker: Worker) -> Changes:
     with _changing(worker) as (tree, _):
         merged = save_and_remove(tree)
     with suppress(TmuxError):  # the work is safe, and a dead pane is no reason to say otherwise
+        if screen := pane_text(worker):
+            write_atomically(tree.files.last_screen, screen)
         tmux_at(worker.tmux_socket).close(worker.uid)
     tree.files.environment.unlink(missing_ok=True)
     tree.files.setup_done.unlink(missing_ok=True)
@@ -123,8 +129,9 @@ def _tear_down(worker: Worker) -> Changes:
 def _restore(worker: Worker) -> Changes:
     with _changing(worker) as (tree, resumed):
         branch = restore(tree, resumed=resumed)
-    with Store.open() as store:
-        return {"branch": branch, "port": next(free_ports(workers.ports_held(store))), "merged": None}
+    with Store.open() as store, store.transaction():  # so that nobody else takes the same port
+        workers.change(store, worker.uid, "port-taken", {"port": next(free_ports(workers.ports_held(store)))})
+    return {"branch": branch, "merged": None}
 
 
 EFFECTS: dict[Effect, Callable[[Worker], Changes]] = {

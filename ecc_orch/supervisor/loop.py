@@ -18,13 +18,14 @@ from ecc_orch.supervisor.observe import observe
 from ecc_orch.supervisor.wake import EVERYONE, Alarm
 from ecc_orch.worker_files import AttemptFiles, WorkerFiles
 from ecc_state import workers
-from ecc_state.errors import EccError, explain
+from ecc_state.errors import CouldNotLook, EccError, explain
 from ecc_state.records import Worker
 from ecc_state.store import Store
 
 log = logging.getLogger(__name__)
 
-_THREADS = 32
+_THREADS = 64
+_RETRY_SECONDS = 2
 _VERDICT_SECONDS = 8
 
 
@@ -36,6 +37,7 @@ class _Attempt:
         self.pane_opened_at: float | None = None
         self.health: Health | None = None
         self.watched = False
+        self.retry_at = 0.0
 
 
 class Loop:
@@ -47,9 +49,9 @@ class Loop:
         self._store.execute("PRAGMA synchronous = NORMAL")
         self._alarm = Alarm()
         self._posted: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        # Two pools, so that a queue of checkouts never holds up a pane or a stop.
-        self._tree_jobs = ThreadPoolExecutor(_THREADS)
-        self._other_jobs = ThreadPoolExecutor(_THREADS)
+        # A pool for each kind of effect, so that a queue of slow ones never holds up another kind.
+        self._pools = {effect: ThreadPoolExecutor(_THREADS) for effect in effects.EFFECTS}
+        self._abandoning: dict[str, Future[None]] = {}
         self._jobs: dict[str, tuple[Step, Future[effects.Changes]]] = {}
         self._attempts: dict[str, _Attempt] = {}
 
@@ -128,7 +130,7 @@ class Loop:
                 break
         if step:
             self._begin(worker, step)
-        elif not worker.active:
+        elif not (worker.active or worker.pid):
             del self._attempts[worker.uid]
         elif seen.runner and not attempt.watched:
             attempt.watched = True
@@ -148,17 +150,22 @@ class Loop:
     def _hurry(self, worker: Worker) -> None:
         """A stop does not wait for a checkout, which may hang for ever in a hook."""
         step, job = self._jobs[worker.uid]
-        if step.effect == "check_out" and worker.request in ("stop", "down") and not job.cancel():
-            self._other_jobs.submit(effects.abandon_job, worker)
+        underway = worker.uid in self._abandoning and not self._abandoning[worker.uid].done()
+        if step.effect == "check_out" and worker.request in ("stop", "down") and not (underway or job.cancel()):
+            self._abandoning[worker.uid] = self._pools["end_processes"].submit(effects.abandon_job, worker)
 
     def _begin(self, worker: Worker, step: Step) -> None:
         assert step.effect
-        pool = self._tree_jobs if step.effect in effects.CHANGE_THE_TREE else self._other_jobs
-        job = pool.submit(effects.EFFECTS[step.effect], worker)
+        if step.effect == "open_pane" and time.time() < self._attempt(worker).retry_at:
+            return
+        job = self._pools[step.effect].submit(effects.EFFECTS[step.effect], worker)
         self._jobs[worker.uid] = (step, job)
         job.add_done_callback(lambda _: self._post(partial(self._finish, worker.uid)))
 
     def _finish(self, uid: str) -> None:
+        if abandoning := self._abandoning.pop(uid, None):  # or it would end the next job's git too
+            abandoning.add_done_callback(lambda _: self._post(partial(self._finish, uid)))
+            return
         step, job = self._jobs[uid]
         try:
             worker = workers.get(self._store, uid)
@@ -170,6 +177,10 @@ class Loop:
 
     def _record_job(self, worker: Worker, step: Step, job: Future[effects.Changes]) -> Worker:
         error = job.exception()
+        if isinstance(error, CouldNotLook):
+            self._attempt(worker).retry_at = time.time() + _RETRY_SECONDS
+            if worker.reason == error.message:
+                return worker
         if isinstance(error, EccError | OSError):
             return self._record(worker, after_failure(worker, step, explain(error), time.time()))
         if error:

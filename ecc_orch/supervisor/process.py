@@ -3,15 +3,18 @@
 import fcntl
 import logging
 import os
+import resource
 import signal
 import sys
 import time
+from contextlib import suppress
 from typing import NoReturn
 
-from ecc_orch.system.environment import OWNER, inheritable
+from ecc_orch.system.environment import OWNER, for_supervisor
 from ecc_state.home import ecc_home, private_dir
 
 LOCK_NAME = "supervisor.lock"
+_OPEN_FILES = 8192
 
 
 def acquire_lock() -> bool:
@@ -35,10 +38,16 @@ def serve(*, on_demand: bool) -> NoReturn:
     """Call with the lock held."""
     _log_to_stderr()
     home = str(ecc_home())
-    environment = inheritable(os.environ) | {"ECC_HOME": home, OWNER: f"supervisor:{home}"}
+    environment = for_supervisor(os.environ) | {"ECC_HOME": home, OWNER: f"supervisor:{home}"}
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(home)
+    # It holds one file open for each live worker, and macOS allows only 256 by default.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, _OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES)), hard)
+        )
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: leave(signal.Signals(number).name))
     logging.getLogger(__name__).info("supervisor %d started with %s", os.getpid(), sys.executable)

@@ -37,6 +37,10 @@ _PARENT_AGENT = (
     "CLAUDE_CODE_SSE_PORT",
 )
 _PARENT_WORKER = (OWNER, "ECC_PORT", "ECC_RESULT_FILE", "ECC_SESSION", "ECC_TASK_FILE", "ECC_WORKER")
+_EVERYDAY = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TERMINFO\w*"
+    r"|TZ|LANG|LC_\w+|TMPDIR|TMUX_TMPDIR|XDG_\w+|PYTHON\w+|(DY)?LD_LIBRARY_PATH"
+)
 _WITHHELD = frozenset(GIT_LOCATION + _CALLERS_SHELL + _PARENT_AGENT + _PARENT_WORKER)
 
 
@@ -59,6 +63,11 @@ def _install(name: str) -> str:
 
 def inheritable(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environment.items() if name not in _WITHHELD}
+
+
+def for_supervisor(environment: Mapping[str, str]) -> dict[str, str]:
+    """It outlives its caller and serves others, so it keeps none of the caller's secrets. Nor then does tmux."""
+    return {name: value for name, value in environment.items() if _EVERYDAY.fullmatch(name)}
 
 
 def tmux_socket() -> str:

@@ -66,7 +66,8 @@ def _paths_in_use() -> list[tuple[psutil.Process, list[str]]]:
     found = []
     for process in _all_processes():
         with suppress(psutil.Error, OSError):
-            writing = [file.path for file in process.open_files() if getattr(file, "mode", "w") != "r"]
+            # Only Linux tells the mode.
+            writing = [file.path for file in process.open_files() if getattr(file, "mode", "r") != "r"]
             found.append((process, [process.cwd(), *writing]))
     return found
 

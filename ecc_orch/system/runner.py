@@ -148,6 +148,7 @@ def main() -> int:
         signal.signal(number, runner.on_signal)
     _adopt_orphans()
     code = runner.run()
+    runner.signalled = True  # whatever befalls the pane from here on has no bearing on how the command ended
     runner.note("exit", code)
     try:
         while True:

@@ -15,8 +15,8 @@ from libtmux.exc import TmuxCommandNotFound
 from msgspec import Struct
 
 from ecc_orch.plans.names import first_free
-from ecc_orch.system.environment import require_version
-from ecc_state.errors import EccError
+from ecc_orch.system.environment import OWNER, require_version
+from ecc_state.errors import CouldNotLook, EccError
 
 _DEADLINE_SECONDS = 10
 _NO_SERVER = re.compile(r"no server running|server exited|error connecting to .*\((No such file|Connection refused)")
@@ -35,7 +35,11 @@ _FIELDS = (
 
 
 class TmuxError(EccError):
-    """Also raised when tmux could not be asked, which says nothing about whether a pane is there."""
+    pass
+
+
+class TmuxUnresponsive(TmuxError, CouldNotLook):
+    pass
 
 
 class Pane(Struct, frozen=True):
@@ -97,7 +101,9 @@ class Tmux:
             call.set_exception(error)
 
     def _unresponsive(self) -> TmuxError:
-        return TmuxError(f"the tmux server at {self.socket} does not answer", "check whether it has been suspended")
+        return TmuxUnresponsive(
+            f"the tmux server at {self.socket} does not answer", "check whether it has been suspended"
+        )
 
     def version(self) -> str:
         return require_version("tmux", self._call(["-V"])[0])
@@ -152,11 +158,14 @@ class Tmux:
             return last, [["new-window", "-d", "-a", "-t", last, "-n", window.name, *program]]
         Path(self.socket).parent.mkdir(mode=0o700, exist_ok=True)
         name = first_free(window.session_name, {pane.session_name for pane in panes}.__contains__)
+        # A server that we start takes our variables for its own, and would hand them to the user's panes.
+        forget = [] if panes else [["set-environment", "-gu", variable] for variable in (OWNER, "ECC_HOME")]
         return f"={name}:", [
             ["new-session", "-d", "-s", name, "-n", window.name, "-x", "160", "-y", "48", *program],
             ["set-option", "-t", f"={name}:", "destroy-unattached", "off"],
             ["set-option", "-t", f"={name}:", "default-size", "160x48"],
             ["set-option", "-t", f"={name}:", "@ecc_run", window.run],
+            *forget,
         ]
 
     def close(self, worker: str) -> None:

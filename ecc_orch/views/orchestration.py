@@ -104,11 +104,12 @@ def _recorded_worker(worker: Worker) -> Row:
 
 
 def _of_files(name: str, repo: Path, folder: Path, source: Row) -> Row:
-    from ecc_orch.system.tmux import TmuxError, tmux_at
-
     panes = {}
-    with suppress(TmuxError):
-        panes = tmux_at(tmux_socket()).titled_panes(folder.name)
+    if os.path.exists(tmux_socket()):
+        from ecc_orch.system.tmux import TmuxError, tmux_at
+
+        with suppress(TmuxError):
+            panes = tmux_at(tmux_socket()).titled_panes(folder.name)
     found = []
     for child in sorted({path.parent for file in _FILES.values() for path in folder.glob(f"*/{file}")}):
         pane, program = panes.get(child.name, (None, None))

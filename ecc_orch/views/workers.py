@@ -15,10 +15,6 @@ def by_need(found: list[Worker]) -> list[Worker]:
     )
 
 
-def can_go_on_unaided(worker: Worker) -> bool:
-    return worker.request is not None or (worker.active and worker.attention is None)
-
-
 def parting_lines(worker: Worker) -> list[str]:
     """Read from the log when wanted, so that whatever a worker printed stays out of the store."""
     return last_lines(worker) if worker.state in ("failed", "interrupted") else []

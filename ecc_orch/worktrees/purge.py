@@ -20,7 +20,8 @@ def purge(store: Store, uids: list[str], *, even_unmerged: bool, dry_run: bool) 
     result = Purged()
     for worker in (workers.get(store, uid) for uid in uids):
         tree = Worktree(worker)
-        if worker.tree != "removed" or worker.request or not (even_unmerged or _is_redundant(tree)):
+        droppable = worker.tree == "purged" or even_unmerged or _is_redundant(tree)
+        if not (droppable and (dry_run or _mark_purged(store, worker.uid))):
             result.kept.append(worker.id)
             continue
         result.dropped.append(worker.id)
@@ -28,8 +29,17 @@ def purge(store: Store, uids: list[str], *, even_unmerged: bool, dry_run: bool) 
             if os.path.isdir(worker.git_dir):
                 tree.repository.run("update-ref", "-d", saved_ref(worker))
             delete_tree(tree.files.folder)
-            workers.change(store, worker.uid, "purged", {"tree": "purged"})
     return result
+
+
+def _mark_purged(store: Store, uid: str) -> bool:
+    """Before anything is deleted, so that a restore either comes first or is refused."""
+    with store.transaction():
+        worker = workers.get(store, uid)
+        if worker.standing or worker.request:
+            return False
+        workers.change(store, uid, "purged", {"tree": "purged"})
+        return True
 
 
 def _is_redundant(tree: Worktree) -> bool:

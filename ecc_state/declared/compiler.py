@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from sqlalchemy import BindParameter, ClauseElement
+from sqlalchemy import BindParameter, Select, UpdateBase
 from sqlalchemy.dialects.sqlite import dialect
 from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 from sqlalchemy.schema import CreateIndex, CreateTable
@@ -37,17 +37,19 @@ def _schema() -> Iterator[str]:
     yield from TRIGGERS
 
 
+def _constant(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _constant(statement) for key, statement in value.items()}
+    return _flat(_InlineConstants(_DIALECT, value)) if isinstance(value, Select | UpdateBase) else None
+
+
 def compiled_modules() -> dict[str, str]:
-    """Source text by module name. Every upper-case statement in a declaring module becomes a constant."""
+    """Source text by module name. Each upper-case statement, or dict of statements, becomes a constant."""
     ddl = "".join(f"    {statement!r},\n" for statement in _schema())
     modules = {"tables": f"{_HEADER.format('tables')}\nVERSION = {len(STEPS)}\n\nCREATE = (\n{ddl})\n"}
     for found in pkgutil.iter_modules(declared.__path__):
         members = vars(import_module(f"{declared.__name__}.{found.name}"))
-        constants = [
-            f"\n{name} = {_flat(_InlineConstants(_DIALECT, value))!r}\n"
-            for name, value in members.items()
-            if name.isupper() and not name.startswith("_") and isinstance(value, ClauseElement)
-        ]
-        if constants:
+        public = {name: _constant(value) for name, value in members.items() if name.isupper() and name[0] != "_"}
+        if constants := [f"\n{name} = {sql!r}\n" for name, sql in public.items() if sql]:
             modules[found.name] = _HEADER.format(found.name) + "".join(constants)
     return modules

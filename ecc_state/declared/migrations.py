@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from sqlalchemy import Connection, StaticPool, create_engine, inspect
+from sqlalchemy.schema import CreateIndex
 
 from ecc_state.declared.tables import TRIGGERS, metadata
 
@@ -13,7 +14,7 @@ def _extend_ecc_store(connection: Connection) -> None:
     metadata.create_all(connection)
     for table in metadata.tables.values():
         for index in table.indexes:
-            index.create(connection, checkfirst=True)
+            connection.execute(CreateIndex(index, if_not_exists=True))
     for trigger in TRIGGERS:
         connection.exec_driver_sql(trigger)
 

@@ -1,23 +1,20 @@
 """Statements about sessions."""
 
 from sqlalchemy import bindparam, func, select
-from sqlalchemy.dialects.sqlite import insert
 
-from ecc_state.declared.tables import decisions, sessions, skill_runs
+from ecc_state.declared.building import newest, upsert
+from ecc_state.declared.tables import SESSION_TIME, decisions, sessions, skill_runs
+from ecc_state.statuses import ACTIVE_SESSION
 
 _s = sessions.c
-_insert = insert(sessions)
+_active = _s.ended_at.is_(None) & _s.state.in_(ACTIVE_SESSION)
 
-UPSERT = _insert.on_conflict_do_update(
-    index_elements=[_s.id], set_={column.name: column for column in _insert.excluded if column.name != "id"}
-)
+UPSERT = upsert(sessions)
 BY_ID = select(sessions).where(_s.id == bindparam("id"))
 COUNT = select(func.count()).select_from(sessions)
-RECENT = (
-    select(sessions)
-    .order_by(func.coalesce(_s.started_at, _s.ended_at, "").desc(), _s.id.desc())
-    .limit(bindparam("limit"))
-)
+RECENT = newest(sessions, SESSION_TIME)
+COUNT_ACTIVE = COUNT.where(_active)
+ACTIVE = newest(sessions, SESSION_TIME, _active)
 SKILL_RUNS, DECISIONS = (
     select(table).where(table.c.session_id == bindparam("id")).order_by(table.c.created_at.desc(), table.c.id.desc())
     for table in (skill_runs, decisions)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Boolean, CheckConstraint, Column, ForeignKey, Index, Integer, MetaData, Table, Text
+from sqlalchemy import Boolean, CheckConstraint, Column, ForeignKey, Index, Integer, MetaData, Table, Text, func
 
 metadata = MetaData()
 
@@ -43,6 +43,9 @@ sessions = Table(
 )
 _newest_first(sessions, "state", "started_at")
 _newest_first(sessions, "started_at")
+SESSION_TIME = func.coalesce(sessions.c.started_at, sessions.c.ended_at, "")
+Index("idx_sessions_time", SESSION_TIME, sessions.c.id)
+Index("idx_sessions_unended", sessions.c.ended_at, sessions.c.state, SESSION_TIME)
 
 skill_runs = Table(
     "skill_runs",
@@ -125,6 +128,21 @@ work_items = Table(
 _newest_first(work_items, "status", "updated_at")
 _newest_first(work_items, "session_id", "updated_at")
 Index("idx_work_items_source_source_id", work_items.c.source, work_items.c.source_id)
+Index("idx_work_items_updated_at", work_items.c.updated_at, work_items.c.id)
+Index("idx_work_items_source_updated_at", work_items.c.source, work_items.c.updated_at)
+EPIC_SOURCE = "github-epic"
+EPIC_STATUS = func.json_extract(work_items.c.metadata, "$.coordination.status")
+Index("idx_work_items_epics", work_items.c.source, EPIC_STATUS, sqlite_where=work_items.c.source == EPIC_SOURCE)
+
+ECC_TABLES = (sessions, skill_runs, skill_versions, decisions, install_state, governance_events, work_items)
+
+# Items that `close` gave a status which does not itself say closed.
+closed_items = Table("closed_items", metadata, _key(), *_text("status"))
+
+# The state of ECC's file when it was last imported. The stamp is null only inside the import's own transaction.
+ecc_imports = Table("ecc_imports", metadata, _key("path"), Column("stamp", Text))
+# Rows of ECC's tables that were written here, and that an import must therefore leave alone. Triggers fill it.
+changed_here = Table("changed_here", metadata, _key("table_name"), _key("key"))
 
 # `ecc_state.records.Worker` says what each column means.
 workers = Table(
@@ -157,6 +175,7 @@ Index("idx_workers_current_id", workers.c.id, unique=True, sqlite_where=workers.
 Index("idx_workers_session_id_current_state", workers.c.session_id, workers.c.current, workers.c.state)
 Index("idx_workers_id", workers.c.id)
 Index("idx_workers_name", workers.c.name)
+Index("idx_workers_slug", workers.c.slug)
 Index("idx_workers_tree", workers.c.tree)
 Index("idx_workers_request", workers.c.request)
 
@@ -171,7 +190,18 @@ events = Table(
 Index("idx_events_session_id", events.c.session_id)
 Index("idx_events_worker_id", events.c.worker_id)
 
+
+def row_key(table: Table, row: str) -> str:
+    return " || char(31) || ".join(f"{row}.{column.name}" for column in table.primary_key)
+
+
 TRIGGERS = [
+    f"CREATE TRIGGER IF NOT EXISTS {table.name}_note_{action.lower()} AFTER {action} ON {table.name} "
+    "WHEN NOT EXISTS (SELECT 1 FROM ecc_imports WHERE stamp IS NULL) "
+    f"BEGIN INSERT INTO changed_here VALUES ('{table.name}', {row_key(table, 'NEW')}) ON CONFLICT DO NOTHING; END"
+    for table in ECC_TABLES
+    for action in ("INSERT", "UPDATE")
+] + [
     f"CREATE TRIGGER IF NOT EXISTS events_refuse_{action.lower()} BEFORE {action} ON events "
     "BEGIN SELECT RAISE(ABORT, 'the event log is append-only'); END"
     for action in ("UPDATE", "DELETE")

@@ -9,7 +9,7 @@ _w = workers.c
 _in_order = select(workers).order_by(_w.created_at, _w.position)
 _standing = _w.tree.in_(STANDING_TREES)
 _of_session = (_w.session_id == bindparam("session")) & (_w.current == 1)
-_unfinished = or_(_standing & _w.state.in_(ACTIVE_STATES), _w.request > "")
+_unfinished = or_(_standing & (_w.state.in_(ACTIVE_STATES) | _w.pid.is_not(None)), _w.request > "")
 
 INSERT = insert(workers)
 UPDATE = (
@@ -19,7 +19,7 @@ UPDATE = (
 )
 BY_UID = select(workers).where(_w.uid == bindparam("uid"))
 BY_ID = _in_order.where(_w.id == bindparam("id"))
-BY_NAME = _in_order.where(_w.name == bindparam("name"), _w.current == 1)
+BY_NAME = _in_order.where(or_(_w.name == bindparam("name"), _w.slug == bindparam("name")), _w.current == 1)
 OF_SESSION = _in_order.where(_of_session)
 STANDING = _in_order.where(_standing)
 WATCHED = _in_order.where(or_(_standing, _w.request > ""))
@@ -27,7 +27,7 @@ UNFINISHED = _in_order.where(_unfinished)
 ANY_UNFINISHED = select(exists().where(_unfinished))
 TORN_DOWN = _in_order.where(_w.tree == "removed")
 EVERY = _in_order
-PORTS_HELD = select(_w.port).where(_standing)
+PORTS_HELD = select(_w.port).where(or_(_standing, _w.request > ""))
 SUPERSEDE_SESSION = update(workers).where(_of_session).values(current=0)
 SUPERSEDE_ID = update(workers).where(_w.id == bindparam("worker")).values(current=0)
 

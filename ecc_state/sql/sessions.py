@@ -6,7 +6,11 @@ BY_ID = 'SELECT sessions.id, sessions.adapter_id, sessions.harness, sessions.sta
 
 COUNT = 'SELECT count(*) AS count_1 FROM sessions'
 
-RECENT = "SELECT sessions.id, sessions.adapter_id, sessions.harness, sessions.state, sessions.repo_root, sessions.started_at, sessions.ended_at, sessions.snapshot FROM sessions ORDER BY coalesce(sessions.started_at, sessions.ended_at, '') DESC, sessions.id DESC LIMIT :limit OFFSET 0"
+RECENT = "SELECT sessions.id, sessions.adapter_id, sessions.harness, sessions.state, sessions.repo_root, sessions.started_at, sessions.ended_at, sessions.snapshot FROM sessions WHERE coalesce(sessions.started_at, sessions.ended_at, '') >= (SELECT min(anon_1.time) AS min_1 FROM (SELECT coalesce(sessions.started_at, sessions.ended_at, '') AS time FROM sessions ORDER BY coalesce(sessions.started_at, sessions.ended_at, '') DESC LIMIT :limit OFFSET 0) AS anon_1) ORDER BY coalesce(sessions.started_at, sessions.ended_at, '') DESC, sessions.id DESC LIMIT :limit OFFSET 0"
+
+COUNT_ACTIVE = "SELECT count(*) AS count_1 FROM sessions WHERE sessions.ended_at IS NULL AND sessions.state IN ('active', 'running', 'idle')"
+
+ACTIVE = "SELECT sessions.id, sessions.adapter_id, sessions.harness, sessions.state, sessions.repo_root, sessions.started_at, sessions.ended_at, sessions.snapshot FROM sessions WHERE sessions.ended_at IS NULL AND sessions.state IN ('active', 'running', 'idle') AND coalesce(sessions.started_at, sessions.ended_at, '') >= (SELECT min(anon_1.time) AS min_1 FROM (SELECT coalesce(sessions.started_at, sessions.ended_at, '') AS time FROM sessions WHERE sessions.ended_at IS NULL AND sessions.state IN ('active', 'running', 'idle') ORDER BY coalesce(sessions.started_at, sessions.ended_at, '') DESC LIMIT :limit OFFSET 0) AS anon_1) ORDER BY coalesce(sessions.started_at, sessions.ended_at, '') DESC, sessions.id DESC LIMIT :limit OFFSET 0"
 
 SKILL_RUNS = 'SELECT skill_runs.id, skill_runs.skill_id, skill_runs.skill_version, skill_runs.session_id, skill_runs.task_description, skill_runs.outcome, skill_runs.failure_reason, skill_runs.tokens_used, skill_runs.duration_ms, skill_runs.user_feedback, skill_runs.created_at FROM skill_runs WHERE skill_runs.session_id = :id ORDER BY skill_runs.created_at DESC, skill_runs.id DESC'
 

@@ -2,4 +2,6 @@
 
 ECC_VERSION = 'SELECT max(schema_migrations.version) AS max_1 FROM schema_migrations'
 
+COUNT_OBJECTS = 'SELECT count(*) AS count_1 FROM sqlite_master'
+
 NOTE_ECC_MIGRATION = 'INSERT INTO schema_migrations (version, name, applied_at) VALUES (:version, :name, :applied_at) ON CONFLICT DO NOTHING'

@@ -66,7 +66,6 @@ class World:
             "ECC_HOME": str(self.state),
             "ECC_TMUX_SOCKET": str(self.socket),
             "TMUX_TMPDIR": str(self.root),
-            "TEST_WORLD": str(self.root),
         }
 
     def __enter__(self):
@@ -82,7 +81,7 @@ class World:
         found = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError):
-                if process.environ().get("TEST_WORLD") == str(self.root):
+                if process.environ().get("HOME") == str(self.home):
                     found.append(process)
         return found
 

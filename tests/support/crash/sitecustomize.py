@@ -1,6 +1,6 @@
 """Put on PYTHONPATH, this kills the supervisor and the command with -9 just before the supervisor's Nth effect.
 
-An effect is starting a program, committing to the store, or making, renaming or removing a file. `$CRASH_DIR/at` holds
+An effect is starting a program, committing to the store, or making, renaming or removing a file. `~/crash/at` holds
 N and is taken by the first supervisor to see it, so the next one runs undisturbed.
 """
 
@@ -39,7 +39,8 @@ def arm(folder, at):
     sys.addaudithook(audit)
 
 
-if "ecc_orch.supervisor" in sys.orig_argv and os.path.exists(os.environ["CRASH_DIR"] + "/at"):
-    with open(os.environ["CRASH_DIR"] + "/at") as plan:
-        arm(os.environ["CRASH_DIR"], int(plan.read()))
-    os.remove(os.environ["CRASH_DIR"] + "/at")
+FOLDER = os.path.expanduser("~/crash")
+if "ecc_orch.supervisor" in sys.orig_argv and os.path.exists(f"{FOLDER}/at"):
+    with open(f"{FOLDER}/at") as plan:
+        arm(FOLDER, int(plan.read()))
+    os.remove(f"{FOLDER}/at")

@@ -1,0 +1,32 @@
+"""Which store a query command works on."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ecc_cli.output import note
+from ecc_state.ecc_import import import_if_changed
+from ecc_state.errors import EccError
+from ecc_state.home import ecc_home
+from ecc_state.store import FILE_NAME, Store
+from ecc_state.workers import any_unfinished
+
+DbOption = Annotated[Path | None, typer.Option("--db", help="Another store, which may be one that ECC wrote.")]
+
+
+def open_store(db: Path | None, *, write: bool = False, shows_workers: bool = False) -> Store:
+    path = db and db.expanduser().absolute()
+    if path and path.resolve() != (ecc_home() / FILE_NAME).resolve():
+        return Store.open(path) if write else Store.open_to_read(path)
+    store = Store.open()
+    try:
+        import_if_changed(store)
+    except EccError as error:
+        # Our own store is sound, and ECC's may only be half-written just now.
+        note(f"warning: ECC's data was not imported: {error.message}" + (f"; {error.hint}" if error.hint else ""))
+    if shows_workers and any_unfinished(store):
+        from ecc_orch.supervisor.client import sync
+
+        sync()
+    return store

@@ -1,0 +1,90 @@
+"""The whole store at a glance, in the shape that ECC's `status --json` has."""
+
+from ecc_orch.views.sessions import with_workers
+from ecc_state import sessions, work_items, workers
+from ecc_state.clock import now_iso
+from ecc_state.sql import status as sql
+from ecc_state.statuses import FAILED_RUN, SUCCESSFUL_RUN
+from ecc_state.store import Row, Store, as_document
+
+SKILL_RUN_WINDOW = 20
+
+
+def status(store: Store, limit: int) -> Row:
+    """`limit` shortens the lists. It never changes a count."""
+    with store.transaction(write=False):
+        needy = [worker for worker in workers.standing(store) if worker.attention]
+        sections = {
+            "activeSessions": {
+                "activeCount": sessions.count_active(store),
+                "sessions": [with_workers(store, session) for session in sessions.active(store, limit)],
+            },
+            "skillRuns": _skill_runs(store),
+            "installHealth": _install_health(store),
+            "governance": {
+                "pendingCount": store.value(sql.COUNT_PENDING),
+                "events": [as_document(row, ["payload"]) for row in store.rows(sql.PENDING, limit=limit)],
+            },
+            "workItems": work_items.counts(store) | {"items": work_items.recent(store, limit)},
+            "githubCoordination": work_items.epics(store, limit),
+        }
+    listed = [{"id": worker.id, "attention": worker.attention, "reason": worker.reason} for worker in needy[:limit]]
+    readiness = _readiness(sections, len(needy)) | {"workers": listed}
+    return {"dbPath": str(store.path), "generatedAt": now_iso(), "readiness": readiness, **sections}
+
+
+def _readiness(sections: Row, needy_workers: int) -> Row:
+    causes = {
+        "failedSkillRuns": sections["skillRuns"]["summary"]["failureCount"],
+        "warningInstallations": sections["installHealth"]["warningCount"],
+        "pendingGovernanceEvents": sections["governance"]["pendingCount"],
+        "blockedWorkItems": sections["workItems"]["blockedCount"],
+        "workersNeedingOperator": needy_workers,
+    }
+    total = sum(causes.values())
+    active = sections["activeSessions"]["activeCount"]
+    return {"status": "attention" if total else "ok", "attentionCount": total, "activeSessions": active, **causes}
+
+
+def _skill_runs(store: Store) -> Row:
+    runs = [as_document(row) for row in store.rows(sql.RECENT_SKILL_RUNS, limit=SKILL_RUN_WINDOW)]
+    successes, failures = (sum(run["outcome"].lower() in kind for run in runs) for kind in (SUCCESSFUL_RUN, FAILED_RUN))
+    known = successes + failures
+    summary = {
+        "totalCount": len(runs),
+        "knownCount": known,
+        "successCount": successes,
+        "failureCount": failures,
+        "unknownCount": len(runs) - known,
+        "successRate": _percent(successes, known),
+        "failureRate": _percent(failures, known),
+    }
+    return {"windowSize": SKILL_RUN_WINDOW, "summary": summary, "recent": runs}
+
+
+def _percent(part: int, whole: int) -> float | None:
+    """To one decimal, with halves rounded up and no trailing `.0`, as JavaScript prints it."""
+    if not whole:
+        return None
+    tenths = (2000 * part + whole) // (2 * whole)
+    return tenths / 10 if tenths % 10 else tenths // 10
+
+
+def _install_health(store: Store) -> Row:
+    installs = [_install(as_document(row, ["modules", "operations"])) for row in store.rows(sql.INSTALLS)]
+    warnings = sum(install["status"] == "warning" for install in installs)
+    return {
+        "status": "missing" if not installs else "warning" if warnings else "healthy",
+        "totalCount": len(installs),
+        "healthyCount": len(installs) - warnings,
+        "warningCount": warnings,
+        "installations": installs,
+    }
+
+
+def _install(install: Row) -> Row:
+    modules, operations = (
+        len(found) if isinstance(found := install[key], list) else 0 for key in ("modules", "operations")
+    )
+    health = "healthy" if install["sourceVersion"] and install["installedAt"] else "warning"
+    return install | {"moduleCount": modules, "operationCount": operations, "status": health}

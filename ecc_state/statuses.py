@@ -1,0 +1,8 @@
+"""What ECC's free-text states mean. Statuses and outcomes are compared in lower case."""
+
+ACTIVE_SESSION = ("active", "running", "idle")
+CLOSED_ITEM = ("done", "closed", "resolved", "merged", "cancelled", "wont-fix")
+BLOCKED_ITEM = ("blocked", "needs-review", "failed", "stalled")
+SUCCESSFUL_RUN = ("success", "succeeded", "passed")
+FAILED_RUN = ("failure", "failed", "error")
+EPIC = ("available", "claimed", "ready", "blocked", "validated", "published")
