@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from tests.support.claude import set_up_claude
+from tests.support.claude import set_up as set_up_claude
 from tests.support.model_server import ModelServer
 from tests.support.world import World
 

@@ -121,7 +121,7 @@ def test_folders_that_share_a_transcript_directory_keep_their_own_transcripts(wo
     markers = {name: model.script({"text": f"I am {name}"}) for name in ("日本", "中国")}
     world.launch({name: {"task": marker} for name, marker in markers.items()}, agent="claude", mode="headless")
     world.ecc("wait", "s")
-    (folder,) = (world.home / ".claude/projects").iterdir()
+    (folder,) = {path.parent for path in world.home.glob(".claude/projects/*/*.jsonl")}
     for name, worker in world.workers().items():
         text = (folder / f"{worker['conversationId']}.jsonl").read_text()
         assert [other for other, marker in markers.items() if marker in text] == [name]

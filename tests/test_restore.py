@@ -174,7 +174,7 @@ def test_the_same_plan_runs_again_and_the_earlier_run_can_still_be_restored(worl
     assert finish(world, plan, env={"TURN": "second"})["api"] == api
     assert world.git("rev-parse", "orchestrator-s-api") == tip
     assert world.workers()["api"]["branch"] != "orchestrator-s-api"
-    assert "in use" in world.refused("restore", "s/api", "--run", run)
+    assert "a later run" in world.refused("restore", "s/api", "--run", run)
     world.ecc("down", "s")
     assert "no saved run" in world.refused("restore", "s/api", "--run", "nonsense")
     world.ecc("restore", "s", "--run", run)

@@ -186,11 +186,8 @@ def test_wait_times_out_and_restarting_a_session_leaves_good_workers_alone(world
 
 
 def test_logs_follow_to_the_end_as_plain_text(world):
-    world.launch(
-        {
-            "api": f"printf '\\033[31mred\\033[0m\\nPassword: '; until [ -e {world.root}/go ]; do sleep 0.05; done; printf end"
-        }
-    )
+    prompt = "printf '\\033[31mred\\033[0m\\nPassword: '"
+    world.launch({"api": f"{prompt}; until [ -e {world.root}/go ]; do sleep 0.05; done; printf end"})
     follower = world.spawn(ECC, "logs", "-f", "api")
     assert follower.stdout.readline() == "red\n"
     assert follower.stdout.read(10) == "Password: "

@@ -14,7 +14,7 @@ _SWITCHED_OFF = (
 )
 
 
-def set_up_claude(world, model, *, trusted=True):
+def set_up(world, model, *, trusted=True):
     world.install("claude", npm_program("claude"))
     world.env |= dict.fromkeys(_SWITCHED_OFF, "1")
     world.env |= {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_MAX_RETRIES": "1"}
