@@ -5,16 +5,28 @@ import os
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import msgspec
 
-from ecc_orch.transcripts.digest import Digest
 from ecc_orch.transcripts.jsonl import Faults
 from ecc_state import __version__
 from ecc_state.files import write_atomically
 from ecc_state.home import private_dir
 
 MAX_BOOKMARKS = 2000
+
+
+class Counting(Protocol):
+    """What a transcript is folded into: a msgspec struct with defaults, and at least these fields."""
+
+    __struct_fields__: ClassVar[tuple[str, ...]]
+    events: int
+    parse_errors: int
+    oversized_lines: int
+
+
+State = TypeVar("State", bound=Counting)
 
 
 class Stamp(msgspec.Struct, frozen=True):
@@ -30,38 +42,38 @@ class Stamp(msgspec.Struct, frozen=True):
         return cls(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-class Bookmark(msgspec.Struct, frozen=True):
+class Bookmark(msgspec.Struct, Generic[State], frozen=True):
     stamp: Stamp
     offset: int
     edges: int  # checksum of the first and last bytes before the offset
     tail_faults: Faults  # counted in the digest, but past the offset
-    digest: Digest
+    digest: State
 
 
-def load(key: str) -> Bookmark | None:
+def load(key: str, state: type[State]) -> Bookmark[State] | None:
     with suppress(OSError, msgspec.DecodeError):
         stored = _file(key).read_bytes()
-        if stored[:4] == _seal(stored[4:]):
-            return msgspec.msgpack.decode(stored[4:], type=Bookmark)
+        if stored[:4] == _seal(stored[4:], state):
+            return msgspec.msgpack.decode(stored[4:], type=Bookmark[state])  # type: ignore[valid-type]
     return None
 
 
-def save(key: str, bookmark: Bookmark) -> None:
+def save(key: str, bookmark: Bookmark[Any]) -> None:
     body = msgspec.msgpack.encode(bookmark)
     with suppress(OSError):
         file = _file(key)
         if not file.exists():
             _make_room(file.parent)
-        write_atomically(file, _seal(body) + body)
+        write_atomically(file, _seal(body, type(bookmark.digest)) + body)
 
 
 def _file(key: str) -> Path:
     return private_dir("transcripts") / hashlib.sha256(os.fsencode(key)).hexdigest()[:32]
 
 
-def _seal(body: bytes) -> bytes:
+def _seal(body: bytes, state: type[Counting]) -> bytes:
     """Fails for a damaged file, and for one from another version, whose digest may lack something."""
-    return zlib.crc32(body, zlib.crc32(f"{__version__} {Digest.__struct_fields__}".encode())).to_bytes(4)
+    return zlib.crc32(body, zlib.crc32(f"{__version__} {state.__struct_fields__}".encode())).to_bytes(4)
 
 
 def _make_room(folder: Path) -> None:
