@@ -1,0 +1,1 @@
+"""What conversations used: tokens, their cost, and skills."""
