@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ecc_orch.usage import claude, gemini, prices
+from ecc_orch.usage import claude, codex, gemini, opencode, prices
 from ecc_orch.usage.ledger import Ledger, Request, SkillUse
 from ecc_state.errors import EccError
 from ecc_state.records import Tokens
@@ -18,7 +18,9 @@ MAX_REMEMBERED = 256
 
 _FORMATS: dict[str, Callable[[Path, str], list[Ledger]]] = {
     "claude": claude.ledgers,
+    "codex": codex.ledgers,
     "gemini": gemini.ledgers,
+    "opencode": opencode.ledgers,
 }
 
 
