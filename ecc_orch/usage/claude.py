@@ -50,7 +50,6 @@ class _Record(Struct, gc=False):
     sessionId: str | None = None
     timestamp: str | None = None
     isMeta: Any = None
-    forkedFrom: Any = None
     message: _Message | str | None = None
 
 
@@ -66,7 +65,7 @@ def _fold(ledger: Ledger, records: list[_Record]) -> None:
     for record in records:
         if record.sessionId or record.type in _OPENING_TYPES:
             ledger.recognised = True
-        if type(record.message) is not _Message or record.forkedFrom:
+        if type(record.message) is not _Message:
             continue
         if record.type == "assistant":
             _reply(ledger, record, record.message)
