@@ -20,6 +20,7 @@ COMMANDS = (
     "attach",
     "logs",
     "diff",
+    "send",
     "report",
     "stop",
     "restart",
@@ -35,6 +36,7 @@ COMMANDS = (
     "orchestrate:tmux",
     "orchestrate:status",
     "supervisor",
+    "approve",
     "doctor",
     "demo",
 )

@@ -1,9 +1,10 @@
 """The table of workers that `ps`, `wait` and `run` print."""
 
 import time
+from collections import Counter
 
 from ecc_cli.output import paint, print_json, table
-from ecc_orch.views.workers import by_need, describe, parting_lines
+from ecc_orch.views.workers import by_need, describe, parting_lines, warning
 from ecc_state.clock import epoch
 from ecc_state.records import Worker
 from ecc_state.text import one_line, shorten
@@ -22,23 +23,46 @@ def worker_table(found: list[Worker]) -> str:
     if not found:
         return 'No workers. Start some with `ecc run --agent claude "task"`.'
     found = by_need(found)
-    header, *rows = table([("WORKER", "STATE", "NEEDS", "TIME", "DETAIL"), *map(_row, found)])
+    header, *rows = table([("WORKER", "STATE", "NEEDS", "TIME", "TOKENS", "COST", "DETAIL"), *map(_row, found)])
     lines = [header]
     for worker, row in zip(found, rows, strict=True):
         lines.append(paint(row, _COLOURS.get(worker.state) or ("yellow" if worker.attention else None)))
         lines += [f"    | {one_line(shorten(line, 150))}" for line in parting_lines(worker)[-3:] if worker.standing]
+        lines += [f"    warning: {text}" for text in [warning(worker)] if text]
     return "\n".join(lines)
 
 
 def _row(worker: Worker) -> tuple[str, ...]:
-    detail = worker.reason or (worker.report and worker.report.summary) or worker.activity or ""
+    shown = describe(worker)
+    detail = shown["reason"] or (worker.report and not worker.active and worker.report.summary) or worker.activity or ""
+    if worker.due_at:
+        detail = f"goes on at {time.strftime('%a %H:%M:%S', time.localtime(worker.due_at))}: {detail}"
+    if worker.inbox:
+        detail = f"[{len(worker.inbox)} queued] {detail}"
     return (
         worker.id,
         worker.state + ("" if worker.standing else " (torn down)"),
         worker.attention or "-",
         _elapsed(worker),
+        _count(shown["tokens"]),
+        shown["cost"] or "-",
         shorten(" ".join(detail.split()), 120),
     )
+
+
+def _count(tokens: int | None) -> str:
+    if tokens is None:
+        return "-"
+    return f"{tokens / 1e6:.1f}M" if tokens >= 999_500 else f"{tokens / 1e3:.0f}k" if tokens >= 10_000 else str(tokens)
+
+
+def status_line(found: list[Worker]) -> str:
+    """Counts only, so that it is safe in a tmux format. Empty when there are no workers."""
+    counts = Counter(
+        "need you" if w.attention else "busy" if w.active else "done" if w.state == "completed" else "stopped"
+        for w in found
+    )
+    return " · ".join(f"{counts[kind]} {kind}" for kind in ("need you", "busy", "done", "stopped") if counts[kind])
 
 
 def _elapsed(worker: Worker) -> str:

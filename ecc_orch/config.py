@@ -1,6 +1,7 @@
 """The user's settings, in `$XDG_CONFIG_HOME/ecc/config.toml`."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -14,17 +15,31 @@ Seconds = Annotated[float, Meta(gt=0, le=10**8)]
 class SupervisorSettings(Struct, frozen=True, rename="camel"):
     health_interval_seconds: Seconds = 5
     tool_timeout_seconds: Seconds = 1800
+    limit_wait_seconds: Seconds = 30
     idle_exit_seconds: Seconds = 60
+
+
+class AlertSettings(Struct, frozen=True):
+    command: str = ""
+
+
+class ConfiguredAgent(Struct, frozen=True):
+    command: Annotated[str, Meta(pattern=r"\S")]
 
 
 class Config(Struct, frozen=True, rename="camel"):
     supervisor: SupervisorSettings = SupervisorSettings()
+    alerts: AlertSettings = AlertSettings()
+    agents: dict[str, ConfiguredAgent] = {}
+
+    def agent_commands(self) -> dict[str, str]:
+        return {name.lower(): agent.command for name, agent in self.agents.items()}
 
 
-def config_path() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "ecc", "config.toml")
+def config_path(env: Mapping[str, str] = os.environ) -> Path:
+    return Path(env.get("XDG_CONFIG_HOME") or Path(env.get("HOME") or Path.home(), ".config"), "ecc", "config.toml")
 
 
-def load_config() -> Config:
-    path = config_path()
+def load_config(env: Mapping[str, str] = os.environ) -> Config:
+    path = config_path(env)
     return convert(read_document(path, "config"), Config, str(path)) if path.exists() else Config()

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ecc_orch.agents.base import Agent
-from ecc_orch.agents.registry import AGENTS
+from ecc_orch.agents.registry import AGENTS, agent_named
 from ecc_orch.config import config_path, load_config
 from ecc_orch.supervisor import client
 from ecc_orch.system.environment import tmux_socket
@@ -31,7 +31,7 @@ class Finding(Struct):
 def examine() -> list[Finding]:
     needed = {"git": _git, "tmux": _tmux, "config": _config, "home": _home, "store": _store, "supervisor": _supervisor}
     findings = [_finding(name, check, "problem") for name, check in needed.items()]
-    return findings + [_finding(name, partial(_agent, agent), "absent") for name, agent in AGENTS.items()]
+    return findings + [_finding(name, partial(_agent, agent_named(name)), "absent") for name in AGENTS]
 
 
 def _finding(name: str, check: Callable[[], str], if_failing: Literal["absent", "problem"]) -> Finding:

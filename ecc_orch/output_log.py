@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from ecc_orch.worker_files import WorkerFiles
 from ecc_state.files import replacing
@@ -27,14 +28,19 @@ def plain_text(output: bytes) -> str:
     return _CONTROL.sub("", _MOVES_DOWN.sub("\n", _MOVES_RIGHT.sub(" ", text)))
 
 
-def last_lines(worker: Worker, count: int = 10) -> list[str]:
+def tail_of(path: Path, count: int = 100) -> str:
+    """The last lines of a file that are not blank, as plain text."""
     try:
-        with WorkerFiles(worker.uid).log.open("rb") as log:
+        with path.open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL_BYTES))
             lines = plain_text(log.read()).split("\n")
     except FileNotFoundError:
-        return []
-    return [line.rstrip() for line in lines if line.strip()][-count:]
+        return ""
+    return "\n".join([line.rstrip() for line in lines if line.strip()][-count:])
+
+
+def last_lines(worker: Worker, count: int = 10) -> list[str]:
+    return tail_of(WorkerFiles(worker.uid).log, count).splitlines()
 
 
 class LogReader:
@@ -59,7 +65,7 @@ class LogReader:
 
 def pane_text(worker: Worker) -> str:
     """An interactive agent keeps redrawing, so its pane reads better than its raw output. Empty for any other."""
-    if not (worker.spec.agent and worker.spec.mode == "interactive"):
+    if not (worker.spec.adapter and worker.spec.mode == "interactive"):
         return ""
     from ecc_orch.system.tmux import TmuxError, tmux_at
 

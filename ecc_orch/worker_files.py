@@ -35,6 +35,10 @@ class WorkerFiles:
         return self.folder / "screen.txt"
 
     @property
+    def check_log(self) -> Path:
+        return self.folder / "check.log"
+
+    @property
     def setup_done(self) -> Path:
         return self.folder / "setup-done"
 
@@ -79,8 +83,13 @@ class AttemptFiles:
         return self.folder / "hooks"
 
     @property
+    def outbox(self) -> Path:
+        """The only part that a sandboxed agent may write to."""
+        return self.folder / "out"
+
+    @property
     def result(self) -> Path:
-        return self.folder / "result.json"
+        return self.outbox / "result.json"
 
     @property
     def report(self) -> Path:
@@ -106,6 +115,12 @@ class AttemptFiles:
             lines = file.read().decode().split("\n")[:-1]
         facts = {fact: int(number) for fact, number in map(str.split, lines)}
         return RunnerStatus(alive, facts.get("runner"), facts.get("started"), facts.get("exit"), facts.get("signal"))
+
+    def began_at(self) -> float:
+        try:
+            return (self.folder / "launch.json").stat().st_mtime
+        except FileNotFoundError:
+            return 0
 
     def live_runner(self) -> int | None:
         status = self.read_status()

@@ -30,13 +30,13 @@ ACTIVE_STATES: tuple[State, ...] = ("queued", "starting", "running")
 STANDING_TREES: tuple[Tree, ...] = ("absent", "making", "ready")
 
 TRANSITIONS: dict[State, tuple[State, ...]] = {
-    "queued": ("starting", "stopped"),
-    "starting": ("running", "failed", "stopped", "interrupted"),
-    "running": ("completed", "failed", "stopped", "interrupted"),
-    "completed": ("queued",),
-    "failed": ("queued", "completed"),
-    "stopped": ("queued", "completed"),
-    "interrupted": ("queued", "completed"),
+    "queued": ("starting", "failed", "stopped"),
+    "starting": ("running", "queued", "failed", "stopped", "interrupted"),
+    "running": ("completed", "queued", "failed", "stopped", "interrupted"),
+    "completed": ("queued", "running"),
+    "failed": ("queued", "running", "completed"),
+    "stopped": ("queued", "running", "completed"),
+    "interrupted": ("queued", "running", "completed"),
 }
 
 
@@ -53,12 +53,52 @@ class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     seed_paths: tuple[str, ...] = ()
     setup: str | None = None
     env_names: tuple[str, ...] = ()
+    check: str | None = None
+    check_retries: int = 2
+    check_timeout_seconds: float = 3600
+    restarts: int = 0
+    timeout_seconds: float | None = None
+    max_tokens: int | None = None
+
+    @property
+    def adapter(self) -> str | None:
+        """The name of its built-in agent. An agent from the user's config is just a command."""
+        return None if self.command else self.agent
 
 
 class Report(Struct, frozen=True):
     summary: str
     blocked: bool = False
     at: str | None = None
+
+
+class Tokens(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """No token is in two of these."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_hour: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write + self.cache_write_hour
+
+
+class Spending(Struct, frozen=True):
+    """What one conversation has used, subagents included."""
+
+    transcript: str
+    tokens: dict[str, Tokens] = {}  # by model
+    cost_usd: float | None = None  # None if a model has no known price
+    skill_runs: int = 0
+    unreadable: bool = False
+
+
+class Message(Struct, frozen=True):
+    id: str
+    attempt: int | None = None  # the attempt that it is on its way to
 
 
 class Refusal(Struct, frozen=True):
@@ -91,6 +131,16 @@ class Worker(Struct, frozen=True, kw_only=True):
     refusal: Refusal | None = None  # why the last request could not be met
     attempt: int = 1
     restarts: int = 0
+    crashes: int = 0  # these three count since the operator last started it
+    limit_waits: int = 0
+    check_failures: int = 0
+    checking: bool = False
+    due_at: float | None = None  # when a back-off, or the wait for a model's limit, is over
+    deadline: float | None = None
+    inbox: tuple[Message, ...] = ()
+    usage: dict[str, Spending] = {}  # by conversation
+    tokens_forgiven: int = 0  # used before the operator last started it, and so outside its budget
+    alerted: str = ""
     pid: int | None = None
     exit_code: int | None = None
     activity: Activity | None = None
@@ -112,6 +162,11 @@ class Worker(Struct, frozen=True, kw_only=True):
     def standing(self) -> bool:
         """Not torn down."""
         return self.tree in STANDING_TREES
+
+    @property
+    def tokens(self) -> int | None:
+        counted = [spent for spent in self.usage.values() if spent.tokens or not spent.unreadable]
+        return sum(tokens.total for spent in counted for tokens in spent.tokens.values()) if counted else None
 
     @property
     def path(self) -> Path:

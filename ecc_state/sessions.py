@@ -33,6 +33,14 @@ def skill_runs(store: Store, session: str) -> list[Row]:
     return [as_document(row) for row in store.rows(sql.SKILL_RUNS, id=session)]
 
 
+def skill_runs_of_workers(store: Store) -> list[Row]:
+    return [as_document(row) for row in store.rows(sql.SKILL_RUNS_OF_WORKERS)]
+
+
+def record_skill_run(store: Store, columns: Row) -> None:
+    store.execute(sql.UPSERT_SKILL_RUN, **columns)
+
+
 def decisions(store: Store, session: str) -> list[Row]:
     return [as_document(row, ["alternatives"]) for row in store.rows(sql.DECISIONS, id=session)]
 

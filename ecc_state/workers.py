@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from ecc_state import events
+from ecc_state import events, governance
 from ecc_state.clock import now_iso
 from ecc_state.records import TRANSITIONS, Worker
 from ecc_state.sql import workers as sql
 from ecc_state.store import Row, Store
 
-_JSON_COLUMNS = ("spec", "report", "refusal")
+_JSON_COLUMNS = ("spec", "report", "refusal", "inbox", "usage")
 
 
 def _load(store: Store, statement: str, **values: object) -> list[Worker]:
@@ -23,7 +23,7 @@ def _load(store: Store, statement: str, **values: object) -> list[Worker]:
 
 def _columns(worker: Worker) -> Row:
     row = msgspec.structs.asdict(worker)
-    return row | {name: msgspec.json.encode(row[name]).decode() for name in _JSON_COLUMNS if row[name]}
+    return row | {name: msgspec.json.encode(row[name]).decode() for name in _JSON_COLUMNS if row[name] is not None}
 
 
 def find(store: Store, uid: str) -> Worker | None:
@@ -87,8 +87,8 @@ def add_run(store: Store, session: str, launched: list[Worker]) -> None:
             events.append(store, "queued", session, worker.id, {"branch": worker.branch, "worktree": worker.worktree})
 
 
-def change(store: Store, uid: str, event: str, changes: Mapping[str, Any]) -> Worker:
-    """Apply `changes`, their event and the session's new state in one transaction."""
+def change(store: Store, uid: str, event: str | None, changes: Mapping[str, Any]) -> Worker:
+    """Apply `changes`, their event and the session's new state in one transaction. Mere bookkeeping has no event."""
     with store.transaction():
         before = get(store, uid)
         after = msgspec.structs.replace(before, **changes)
@@ -98,7 +98,9 @@ def change(store: Store, uid: str, event: str, changes: Mapping[str, Any]) -> Wo
             store.execute(sql.SUPERSEDE_ID, worker=after.id)
         store.execute(sql.UPDATE, **_columns(after))
         detail = {name: value for name, value in changes.items() if value != getattr(before, name)}
-        events.append(store, event, after.session_id, after.id, msgspec.to_builtins(detail))
+        if event:
+            events.append(store, event, after.session_id, after.id, msgspec.to_builtins(detail))
+        governance.follow(store, before, after)
         if (after.state, after.current) != (before.state, before.current):
             store.execute(sql.SETTLE_SESSION, session=after.session_id, now=now_iso())
         return after

@@ -96,7 +96,7 @@ def test_a_long_prompt_arrives_unchanged(world, model):
 def test_restart_resumes_the_conversation_after_clear_and_never_an_old_one(world, model):
     old = world.home / ".claude/projects" / f"{world.repo}-s-api".replace("/", "-").replace("_", "-") / "old.jsonl"
     world.write(old, "{}\n")
-    world.launch({"api": {"task": model.script()}}, agent="claude")
+    world.launch({"api": {"task": model.script()}}, agent="claude", restarts=0)
     first = world.await_worker("api", activity="idle")
     pane = world.pane("s/api")
     world.tmux("send-keys", "-t", pane, "/clear", "Enter")

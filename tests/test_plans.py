@@ -20,7 +20,7 @@ def load(tmp_path):
     def run(content, name="plan.json"):
         content = json.dumps(content) if isinstance(content, dict | list) else content
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_plan(tmp_path / name)
+        return load_plan(tmp_path / name).plan
 
     return run
 
@@ -73,11 +73,11 @@ def test_defaults_and_overrides(load):
         {"task": "b", "launcherCommand": "x", "setup": ""},
     ]
     top = {"agent": "Claude", "mode": "Headless", "model": "m", "setup": "make", "env": {"A": 1}, "seedPaths": ["one"]}
-    first, second = assignments(load(top | {"workers": workers}))
+    first, second = assignments(load(top | {"workers": workers}), {})
     assert (first.name, first.env, first.spec.seed_paths) == ("worker-1", {"A": "1", "B": "true"}, ("one", "two"))
     assert (first.spec.agent, first.spec.permissions, first.spec.model) == ("claude", "edit", "m")
     assert (second.spec.agent, second.spec.command, second.spec.setup) == (None, "x", None)
-    assert assignments(load(PLAN))[0].spec.permissions == "ask"
+    assert assignments(load(PLAN), {})[0].spec.permissions == "ask"
 
 
 json_values = st.recursive(st.none() | st.booleans() | st.integers() | text, lambda v: st.lists(v, max_size=2))
@@ -89,7 +89,7 @@ def test_any_plan_is_accepted_whole_or_refused_cleanly(tmp_path_factory, top, wo
     path = tmp_path_factory.getbasetemp() / "any.json"
     path.write_text(json.dumps(PLAN | top | {"workers": [{"task": "t"} | worker]}))
     try:
-        (only,) = assignments(load_plan(path))
+        (only,) = assignments(load_plan(path).plan, {})
     except EccError:
         return
     assert only.spec.task == worker.get("task", "t").strip()

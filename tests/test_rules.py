@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from ecc_orch.rules.lifecycle import after_death, after_failure, next_step
+from ecc_orch.rules.endings import after_death
+from ecc_orch.rules.lifecycle import after_failure, next_step
 from ecc_orch.rules.observation import AgentEvent, Health, Observation, Outcome, RunnerStatus
 from ecc_state.errors import EccError
 from ecc_state.records import TRANSITIONS, Report
@@ -46,7 +47,7 @@ def settle(worker, seen, effects_fail):
         if step.effect and effects_fail:
             step = after_failure(worker, step, EccError("no"), 100)
         elif step.effect == "examine_death":
-            step = after_death(seen.runner, pane_gone=True, now=100)
+            step = after_death(worker, seen.runner, pane_gone=True, now=100)
         after = replace(worker, **step.changes, request=None if step.answers else worker.request)
         assert after.state == worker.state or after.state in TRANSITIONS[worker.state]
         fresh = after.attempt != worker.attempt

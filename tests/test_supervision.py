@@ -205,7 +205,7 @@ def test_attach_and_colour_in_a_real_terminal(world):
     world.run(*terminal, "new-session", "-d", "-x", "120", "-y", "30", "ecc ps; read x; env -u TMUX ecc attach")
     until(lambda: "\x1b[31ms/two" in world.run(*terminal, "capture-pane", "-p", "-e").stdout)
     world.run(*terminal, "send-keys", "Enter")
-    until(lambda: world.tmux("list-clients", "-F", "#{window_name}") == "two")
+    until(lambda: world.tmux("list-clients", "-F", "#{window_name}") == "!two")
 
 
 def test_one_supervisor_however_many_commands_start_it(world):
@@ -258,7 +258,9 @@ def test_a_jump_of_the_clock_calls_nobody_stuck(monkeypatch, tmp_path):
     transcript = tmp_path / "c.jsonl"
     transcript.write_text(json.dumps({"type": "assistant", "timestamp": iso(now), "message": {"content": [call]}}))
     with Store.open() as store:
-        sessions.record_launch(store, [a_worker(agent="claude", state="running", transcript=str(transcript))])
+        sessions.record_launch(
+            store, [a_worker(agent="claude", state="running", conversation_id="c", transcript=str(transcript))]
+        )
     verdicts = []
     health = HealthPass(SupervisorSettings(), lambda _, verdict: verdicts.append(verdict.attention))
     monkeypatch.setattr(time, "time", lambda: now)

@@ -8,6 +8,7 @@ import typer
 
 from ecc_cli.acting import launch
 from ecc_cli.output import JsonFlag, print_json, print_lines, table
+from ecc_cli.plans import ApproveFlag, get_approval
 from ecc_cli.worker_table import print_workers
 from ecc_orch.launch.order import Order, order_from_here
 from ecc_orch.plans.plan import load_plan
@@ -22,6 +23,7 @@ def command(
     plan_file: Annotated[Path | None, typer.Argument(metavar="[PLAN]", help="A JSON or TOML plan.")] = None,
     execute: Annotated[bool, typer.Option("--execute", help="Launch the plan, as `ecc run` does.")] = False,
     write_only: Annotated[bool, typer.Option("--write-only", help="Write only the coordination files.")] = False,
+    force: ApproveFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """With a plan: print a JSON dry run, write its files, or launch it. Without: show the tmux layout.
@@ -36,8 +38,10 @@ def command(
             raise EccError("--execute and --write-only need a plan", "ecc orchestrate:tmux plan.json --execute")
         _show_layout(as_json)
         return
-    order = order_from_here(load_plan(plan_file))
+    loaded = load_plan(plan_file)
+    order = order_from_here(loaded)
     if execute and not write_only:
+        get_approval(loaded.defaults, force=force)
         _execute(order, as_json)
         return
 

@@ -9,7 +9,7 @@ import typer
 
 from ecc_cli.arguments import OptionalTarget
 from ecc_cli.output import JsonFlag
-from ecc_cli.worker_table import print_workers, worker_table
+from ecc_cli.worker_table import print_workers, status_line, worker_table
 from ecc_orch.lookup import select
 from ecc_orch.supervisor.client import freshen
 from ecc_orch.views.workers import by_need, describe
@@ -24,6 +24,7 @@ def command(
     target: OptionalTarget = None,
     everything: Annotated[bool, typer.Option("--all", help="Include workers that were torn down.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Refresh until interrupted; JSON is one line each.")] = False,
+    short: Annotated[bool, typer.Option("--short", help="One line of counts, for a tmux status line.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """List workers, those that need you first.
@@ -32,9 +33,13 @@ def command(
     Examples:
       ecc ps
       ecc ps login --watch
+      tmux set -g status-right '#(ecc ps --short)'
       ecc ps --json | jq '.workers[] | select(.attention)'
     """
     with Store.open() as store:
+        if short:
+            print(status_line(_listed(store, target, everything)))
+            return
         if not watch:
             print_workers(_listed(store, target, everything), as_json=as_json)
             return

@@ -11,10 +11,10 @@ import typer
 from ecc_cli.acting import launch
 from ecc_cli.commands.wait import wait_and_exit
 from ecc_cli.output import JsonFlag, note, print_json, print_lines, table
+from ecc_cli.plans import ApproveFlag, get_approval
 from ecc_cli.worker_table import print_workers
 from ecc_orch.launch.order import Order, order_from_here
 from ecc_orch.plans.plan import load_plan, plan_for_tasks
-from ecc_state.errors import EccError
 from ecc_state.store import Store
 
 _FILE_NAME = re.compile(r"\S+\.([jsno]{4}|toml|ya?ml)", re.IGNORECASE)
@@ -33,8 +33,10 @@ def command(
         list[str] | None, typer.Option(help="A path, from the checkout's top, to copy in. Repeatable.")
     ] = None,
     setup: Annotated[str | None, typer.Option(help="Run this in each worktree first.")] = None,
+    check: Annotated[str | None, typer.Option(help="A command that must pass before a worker is completed.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Go on as `ecc wait`.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything and show what would start.")] = False,
+    force: ApproveFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Start one worker per task, each with its own branch, worktree and tmux pane.
@@ -58,14 +60,16 @@ def command(
         "baseRef": base,
         "seedPaths": seed,
         "setup": setup,
+        "check": check,
     }
     settings = {key: value for key, value in given.items() if value is not None}
     plan_file = _plan_file(what, has_program=bool(agent or launcher))
-    plan = load_plan(plan_file, settings) if plan_file else plan_for_tasks(what, settings)
-    order = order_from_here(plan, numbered=not plan_file)
+    loaded = load_plan(plan_file, settings) if plan_file else plan_for_tasks(what, settings)
+    order = order_from_here(loaded, numbered=not plan_file)
     if dry_run:
         _show_preview(order, plan_file, as_json)
         return
+    get_approval(loaded.defaults, force=force)
     started, all_started = launch(order)
     session = started[0].session_id
     if wait and all_started:
@@ -83,9 +87,7 @@ def _plan_file(what: list[str], *, has_program: bool) -> Path | None:
         return Path(word)
     if len(what) == 1 and word.lower().endswith((".json", ".toml")) and os.path.isfile(word):
         return Path(word)
-    if has_program:
-        return None
-    raise EccError("there is no such plan file, and no agent was named", "for tasks, add `--agent claude`")
+    return None
 
 
 def _show_preview(order: Order, plan_file: Path | None, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """`ecc session-inspect`."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -68,9 +69,11 @@ def record_or_warn(snapshot: Document) -> None:
 
 def _skill_report(target: str, file: Path | None, skill: str | None, amendment_id: str | None) -> Document:
     from ecc_orch.inspection import skills
-    from ecc_orch.inspection.observations import DEFAULT_FILE, read_observations
+    from ecc_orch.inspection.observations import DEFAULT_FILE, observed_in_workers, read_observations
 
-    observations = read_observations(file or DEFAULT_FILE, lambda problem: note(f"warning: {problem}"))
+    recorded = [] if file else observed_in_workers()
+    filed = read_observations(file or DEFAULT_FILE, lambda problem: note(f"warning: {problem}"))
+    observations = chain(recorded, filed if not recorded or DEFAULT_FILE.exists() else [])
     if target == "skills:health":
         return skills.health(observations, skill)
     if skill is None:

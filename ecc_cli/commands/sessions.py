@@ -39,6 +39,7 @@ def _where_and_when(session: Row) -> list[str]:
         f"Repo: {session['repoRoot'] or UNKNOWN}",
         f"Started: {session['startedAt'] or UNKNOWN}",
         f"Ended: {session['endedAt'] or '(active)'}",
+        *([f"Tokens: {session['tokens']} ({session['cost']})"] if session.get("tokens") else []),
     ]
 
 

@@ -1,15 +1,21 @@
-"""Finding an agent by its name."""
+"""Finding a built-in agent by its name. Each is loaded only when it is used."""
+
+from functools import cache
+from importlib import import_module
 
 from ecc_orch.agents.base import Agent
-from ecc_orch.agents.claude import Claude
-from ecc_orch.documents import suggest
-from ecc_state.errors import EccError
 
-AGENTS: dict[str, Agent] = {agent.name: agent for agent in (Claude(),)}
-_ALIASES = {"claude-code": "claude"}
+# The class of each, in the module of that name.
+AGENTS = {
+    "claude": "Claude",
+    "codex": "Codex",
+    "gemini": "Gemini",
+    "opencode": "OpenCode",
+}
+ALIASES = {"claude-code": "claude"}
 
 
+@cache
 def agent_named(name: str) -> Agent:
-    if agent := AGENTS.get(_ALIASES.get(name, name)):
-        return agent
-    raise EccError(f'there is no agent named "{name}"', suggest(name, AGENTS))
+    agent: Agent = getattr(import_module(f"ecc_orch.agents.{name}"), AGENTS[name])()
+    return agent

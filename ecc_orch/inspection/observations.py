@@ -9,6 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from ecc_orch.transcripts.jsonl import Scan
+from ecc_state import sessions
+from ecc_state.home import ecc_home
+from ecc_state.store import FILE_NAME, Store
 
 DEFAULT_FILE = Path(".claude/ecc/skills/observations.jsonl")
 SCHEMA = "ecc.skill-observation.v1"
@@ -49,6 +52,20 @@ class _Line(Struct, gc=False, rename="camel"):
     task: Any = None
     outcome: _Outcome | None = None
     run: _Run | None = None
+
+
+def observed_in_workers() -> list[Observation]:
+    """The skills that ecc's own agents have invoked."""
+    if not (ecc_home() / FILE_NAME).exists():
+        return []
+    with Store.open() as store:
+        runs = sessions.skill_runs_of_workers(store)
+    return [
+        Observation(
+            run["skillId"], run["outcome"] == "success", task=run["taskDescription"], error=run["failureReason"]
+        )
+        for run in runs
+    ]
 
 
 def read_observations(path: Path, warn: Callable[[str], None]) -> Iterator[Observation]:

@@ -10,7 +10,6 @@ from ecc_orch.launch.checks import check_launch, program_seems_missing
 from ecc_orch.launch.layout import lay_out, session_name
 from ecc_orch.launch.order import Launched, Order
 from ecc_orch.launch.repository import inspect_repository
-from ecc_orch.plans.plan import assignments
 from ecc_orch.system.ports import free_ports
 from ecc_orch.worker_files import WorkerFiles
 from ecc_orch.worktrees.ownership import delete_tree
@@ -53,7 +52,7 @@ def _require_replaceable(order: Order, new: Worker, earlier: list[Worker]) -> No
 
 
 def _search_paths(order: Order, planned: list[Worker]) -> dict[str, str]:
-    pairs = zip(planned, assignments(order.plan), strict=True)
+    pairs = zip(planned, order.assignments(), strict=True)
     return {worker.uid: assignment.env.get("PATH", order.env.get("PATH", "")) for worker, assignment in pairs}
 
 
@@ -72,7 +71,7 @@ def accept(store: Store, order: Order, wake: Callable[[], None]) -> Launched:
 
 def _record(store: Store, order: Order, planned: list[Worker]) -> Launched:
     try:
-        for worker, assignment in zip(planned, assignments(order.plan), strict=True):
+        for worker, assignment in zip(planned, order.assignments(), strict=True):
             WorkerFiles(worker.uid).save_environment(order.env, assignment.env)
         with store.transaction():
             ports = free_ports(workers.ports_held(store))

@@ -39,10 +39,10 @@ def check_launch(
 def _require_agent(worker: Worker, path: str) -> None:
     # `setup` may be what installs it, but only at a path relative to the worktree.
     relative = worker.spec.setup and not all(map(os.path.isabs, path.split(os.pathsep)))
-    if worker.spec.agent and not relative and not shutil.which(worker.spec.agent, path=path):
+    if worker.spec.adapter and not relative and not shutil.which(worker.spec.adapter, path=path):
         raise EccError(
             f"cannot start {worker.id}: `{worker.spec.agent}` is not on the PATH",
-            f"install it: npm install -g {agent_named(worker.spec.agent).package}",
+            f"install it: npm install -g {agent_named(worker.spec.adapter).package}",
         )
 
 

@@ -7,13 +7,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ecc_orch.agents.registry import agent_named
 from ecc_orch.launch import coordination
 from ecc_orch.launch.order import Order, new_id
 from ecc_orch.launch.repository import Repository
 from ecc_orch.plans.names import first_free, slugify
 from ecc_orch.plans.placeholders import fill
-from ecc_orch.plans.plan import assignments
 from ecc_state.clock import now_iso
 from ecc_state.errors import EccError
 from ecc_state.records import Worker
@@ -40,7 +38,7 @@ def lay_out(order: Order, repository: Repository, session: str) -> list[Worker]:
     branches = set(repository.branches)
     created_at = now_iso()
     laid_out = []
-    for position, assignment in enumerate(assignments(plan), 1):
+    for position, assignment in enumerate(order.assignments(), 1):
         slug = first_free(slugify(assignment.name, f"worker-{position}"), slugs.__contains__)
         branch = first_free(f"orchestrator-{session}-{slug}", branches.__contains__)
         slugs.add(slug)
@@ -55,7 +53,7 @@ def lay_out(order: Order, repository: Repository, session: str) -> list[Worker]:
             name=assignment.name,
             slug=slug,
             position=position,
-            spec=replace(spec, seed_paths=seeds, agent=spec.agent and agent_named(spec.agent).name),
+            spec=replace(spec, seed_paths=seeds),
             repo=str(root),
             git_dir=str(repository.git_dir),
             base=repository.base,
@@ -66,7 +64,7 @@ def lay_out(order: Order, repository: Repository, session: str) -> list[Worker]:
             tmux_socket=order.tmux_socket,
             created_at=created_at,
         )
-        for command in filter(None, (spec.command, spec.setup)):
+        for command in filter(None, (spec.command, spec.setup, spec.check)):
             shell_command(worker, command)
         laid_out.append(worker)
     return laid_out

@@ -1,11 +1,14 @@
 """Starting one attempt of a worker in its pane."""
 
 import json
+import os
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from ecc_orch import messages
 from ecc_orch.agents.base import Invocation, Start
 from ecc_orch.agents.registry import agent_named
 from ecc_orch.launch import coordination
@@ -13,8 +16,10 @@ from ecc_orch.launch.layout import shell_command
 from ecc_orch.output_log import last_lines
 from ecc_orch.supervisor.wake import wake_path
 from ecc_orch.system.environment import OWNER
+from ecc_orch.system.shell import shell_argv
 from ecc_orch.system.tmux import Window, tmux_at
 from ecc_orch.worker_files import AttemptFiles, WorkerFiles
+from ecc_orch.worktrees.ownership import Worktree
 from ecc_state.errors import EccError
 from ecc_state.files import write_atomically
 from ecc_state.home import ecc_home, private_dir
@@ -27,11 +32,12 @@ _PROMPTS = Path(__file__).parent.parent / "prompts"
 def open_pane(worker: Worker) -> str | None:
     """Returns the id of the agent's conversation, where it is known beforehand."""
     files, attempt = WorkerFiles(worker.uid), AttemptFiles(worker)
-    private_dir("workers", worker.uid, attempt.folder.name, attempt.hooks.name)
+    for folder in (attempt.hooks, attempt.outbox):
+        private_dir("workers", worker.uid, attempt.folder.name, folder.name)
     files.log.touch(mode=0o600)
     spec = worker.spec
-    invocation = _invocation(worker, files, attempt)
-    narrator = [sys.executable, "-P", "-m", "ecc_orch.agents.narrator", spec.agent, str(attempt.outcome)]
+    invocation = _invocation(worker, attempt)
+    narrator = [sys.executable, "-P", "-m", "ecc_orch.agents.narrator", spec.adapter, str(attempt.folder)]
     launch = {
         "uid": worker.uid,
         "wake": str(wake_path()),
@@ -42,7 +48,7 @@ def open_pane(worker: Worker) -> str | None:
         "setup": _in_shell(worker, spec.setup) if spec.setup and not files.setup_done.exists() else None,
         "setup_done": str(files.setup_done),
         "argv": invocation.argv,
-        "narrator": narrator if spec.agent and spec.mode == "headless" else None,
+        "narrator": narrator if spec.adapter and spec.mode == "headless" else None,
     }
     write_atomically(attempt.folder / "launch.json", json.dumps(launch))
     window = Window(
@@ -80,21 +86,38 @@ def _variables(worker: Worker, attempt: AttemptFiles) -> dict[str, str]:
     }
 
 
+def worker_environment(worker: Worker) -> dict[str, str]:
+    """What the runner gives the worker, for commands that are run on its behalf."""
+    env = WorkerFiles(worker.uid).load_environment(with_plan=True) | _variables(worker, AttemptFiles(worker))
+    return env | {"PATH": os.pathsep.join([str(ecc_home() / "bin"), env.get("PATH", os.defpath)])}
+
+
+def prompt(name: str, **values: object) -> str:
+    return (_PROMPTS / f"{name}.md").read_text().format(**values).strip()
+
+
 def _in_shell(worker: Worker, template: str) -> list[str]:
-    # ECC typed launchers into the user's shell, so many of them count on more than plain sh.
-    return [shutil.which("bash") or "/bin/sh", "-c", shell_command(worker, template)]
+    return shell_argv(shell_command(worker, template))
 
 
-def _invocation(worker: Worker, files: WorkerFiles, attempt: AttemptFiles) -> Invocation:
-    if worker.spec.command:
-        return Invocation(_in_shell(worker, worker.spec.command))
-    agent = agent_named(str(worker.spec.agent))
-    env = files.load_environment(with_plan=True)
+def _invocation(worker: Worker, attempt: AttemptFiles) -> Invocation:
+    spec = worker.spec
+    if not spec.adapter:
+        return Invocation(_in_shell(worker, spec.command or ""))
+    agent, env = agent_named(spec.adapter), worker_environment(worker)
     conversation = worker.conversation_id
     resume = conversation if conversation and agent.find_transcript(conversation, env) else None
-    template = "resume" if resume else worker.spec.mode
-    prompt = (_PROMPTS / f"{template}.md").read_text().format(task=worker.spec.task, branch=worker.branch).strip()
-    return agent.invocation(Start(worker, prompt, resume, attempt.folder, _hook(worker, attempt)))
+    if resume:
+        text = messages.as_prompt(worker) or prompt("resume")
+    else:
+        text = prompt(spec.mode, task=spec.task, branch=worker.branch)
+        text += "\n" + prompt("check", check=shell_command(worker, spec.check)) if spec.check else ""
+    if spec.check:
+        worker = replace(worker, spec=replace(spec, check=shell_command(worker, spec.check)))
+    admin = Worktree(worker).confirmed_admin()
+    return agent.invocation(
+        Start(worker, text, resume, attempt.folder, attempt.outbox, _hook(worker, attempt), env, admin)
+    )
 
 
 def _hook(worker: Worker, attempt: AttemptFiles) -> str:

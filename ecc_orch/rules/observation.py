@@ -14,13 +14,22 @@ class RunnerStatus(Struct, frozen=True):
 
 
 class AgentEvent(Struct, frozen=True):
-    """Something that an agent told us. Without an activity it only names the conversation."""
+    """Something learnt about an agent. Without an activity it only names the conversation.
+
+    working       it is in a turn
+    waiting       a dialog is open; attention is permission, question or trust
+    idle          it is at its prompt; attention is idle, or None while its own timers or background work will wake it
+    rate-limited  its model refuses or is overloaded; `gave_up` once it has stopped retrying and is back at its prompt
+    """
 
     conversation_id: str | None = None
     transcript: str | None = None
     activity: Activity | None = None
     attention: Attention | None = None
     reason: str | None = None
+    gave_up: bool = False
+    resets_at: float | None = None  # when the limit lifts, if the agent knows
+    vague: bool = False  # its reason is only good enough if there is no other
 
 
 class Outcome(Struct, frozen=True):
@@ -28,6 +37,8 @@ class Outcome(Struct, frozen=True):
 
     succeeded: bool
     summary: str
+    limited: bool = False  # it failed only because its model refused or was overloaded
+    resets_at: float | None = None
 
 
 class Health(Struct, frozen=True):
@@ -41,6 +52,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     runner: RunnerStatus | None = None
     pane_opened_at: float | None = None  # by this supervisor, for this attempt
     events: tuple[AgentEvent, ...] = ()
+    look: AgentEvent | None = None
+    limit_wait_seconds: float = 30
     report: Report | None = None
     outcome: Outcome | None = None
     health: Health | None = None

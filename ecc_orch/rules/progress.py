@@ -13,4 +13,7 @@ def is_on_its_way(worker: Worker) -> bool:
 
 
 def can_go_on_unaided(worker: Worker) -> bool:
-    return worker.request is not None or (worker.active and worker.attention is None)
+    about_to_be_told = worker.inbox and worker.spec.adapter and worker.activity != "waiting"
+    if worker.request or (about_to_be_told and (worker.pid or worker.state == "completed")):
+        return worker.request is not None or worker.attention not in ("stuck", "loop")
+    return worker.active and worker.attention is None

@@ -7,9 +7,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from ecc_orch.launch import coordination, pane
 from ecc_orch.output_log import pane_text
-from ecc_orch.rules.lifecycle import Effect, after_death
+from ecc_orch.rules.endings import after_death
+from ecc_orch.rules.steps import Effect, Step
+from ecc_orch.supervisor.alerts import announce
+from ecc_orch.supervisor.checks import run_check
+from ecc_orch.supervisor.delivery import deliver
+from ecc_orch.supervisor.spending import record_spending
 from ecc_orch.system import processes
 from ecc_orch.system.ports import free_ports
 from ecc_orch.system.tmux import TmuxError, tmux_at
@@ -25,6 +32,7 @@ from ecc_state.records import Worker
 from ecc_state.store import Store
 
 Changes = dict[str, Any]
+Result = Changes | Step | None  # further changes, or a step that takes the place of the one asked for
 
 _SLOT_SECONDS = 2
 _checkout_slots = threading.Semaphore(os.cpu_count() or 2)
@@ -93,22 +101,34 @@ def _open_pane(worker: Worker) -> Changes:
     return {"conversation_id": conversation} if conversation else {}
 
 
-def _end_processes(worker: Worker) -> Changes:
-    attempt = AttemptFiles(worker)
-    if attempt.folder.exists():
-        attempt.forbid_start()
-        processes.end(worker.uid, attempt.live_runner)
-    return {}
+def _end_processes(worker: Worker) -> None:
+    this, last = AttemptFiles(worker), AttemptFiles(replace(worker, attempt=worker.attempt - 1))
+    if this.folder.exists() or last.folder.exists():
+        this.forbid_start()
+        processes.end(worker.uid, lambda: this.live_runner() or last.live_runner())
+        _tally(worker)
 
 
-def _examine_death(worker: Worker) -> Changes:
+def _tally(worker: Worker) -> None:
+    if worker.spec.adapter:
+        with Store.open() as store:
+            record_spending(store, workers.get(store, worker.uid))
+
+
+def _examine_death(worker: Worker) -> Step:
     status = AttemptFiles(worker).read_status()
     _end_processes(worker)
     try:
         pane_gone = tmux_at(worker.tmux_socket).pane_of(worker.uid) is None
     except TmuxError:
-        pane_gone = False
-    return after_death(status, pane_gone=pane_gone, now=time.time()).changes
+        pane_gone = False  # either way it is dead, and must not go on showing as running
+    return after_death(worker, status, pane_gone=pane_gone, now=time.time())
+
+
+def _run_check(worker: Worker) -> Step:
+    _tally(worker)
+    with _changing(worker):
+        return run_check(worker)
 
 
 def _tear_down(worker: Worker) -> Changes:
@@ -121,8 +141,8 @@ def _tear_down(worker: Worker) -> Changes:
         if screen := pane_text(worker):
             write_atomically(tree.files.last_screen, screen)
         tmux_at(worker.tmux_socket).close(worker.uid)
-    tree.files.environment.unlink(missing_ok=True)
-    tree.files.setup_done.unlink(missing_ok=True)
+    for file in (tree.files.environment, tree.files.setup_done):
+        file.unlink(missing_ok=True)
     return {"merged": merged}
 
 
@@ -134,12 +154,16 @@ def _restore(worker: Worker) -> Changes:
     return {"branch": branch, "merged": None}
 
 
-EFFECTS: dict[Effect, Callable[[Worker], Changes]] = {
+EFFECTS: dict[Effect, Callable[[Worker], Result]] = {
     "check_out": _check_out,
     "open_pane": _open_pane,
     "end_processes": _end_processes,
     "examine_death": _examine_death,
+    "tally": _tally,
+    "run_check": _run_check,
+    "deliver": deliver,
+    "announce": announce,
     "tear_down": _tear_down,
     "restore": _restore,
 }
-CHANGE_THE_TREE: tuple[Effect, ...] = ("check_out", "tear_down", "restore")
+MARK_BUSY: tuple[Effect, ...] = ("check_out", "run_check", "tear_down", "restore")

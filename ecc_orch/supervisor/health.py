@@ -1,18 +1,24 @@
-"""The scheduled loop-status pass over every live worker's transcript."""
+"""The scheduled pass over every live worker's transcript: loop health, and what it has spent."""
 
+import logging
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from ecc_orch.agents.registry import agent_named
 from ecc_orch.config import SupervisorSettings
 from ecc_orch.rules.loop_health import Limits, signals
 from ecc_orch.rules.observation import Health
-from ecc_orch.worker_files import WorkerFiles
+from ecc_orch.supervisor.sleep import SleepDetector
+from ecc_orch.supervisor.spending import record_spending, transcript_of
+from ecc_orch.supervisor.wake import wake
+from ecc_orch.worker_files import AttemptFiles
 from ecc_state import workers
-from ecc_state.clock import iso
+from ecc_state.clock import epoch, now_iso
+from ecc_state.errors import EccError
 from ecc_state.records import Attention, Worker
 from ecc_state.store import Store
+
+log = logging.getLogger(__name__)
 
 _ATTENTION: dict[str, Attention] = {
     "pending_bash_tool_result": "stuck",
@@ -20,46 +26,47 @@ _ATTENTION: dict[str, Attention] = {
     "schedule_wakeup_overdue": "stuck",
     "repeated_tool_calls": "loop",
 }
-_SLEEP_SECONDS = 60  # a pass that is later than this means that the machine slept
 
 
 class HealthPass:
     def __init__(self, settings: SupervisorSettings, deliver: Callable[[Worker, Health], None]) -> None:
-        self._interval = settings.health_interval_seconds
         self._limits = Limits(tool_timeout_seconds=settings.tool_timeout_seconds)
         self._deliver = deliver
-        self._last_pass: float | None = None
+        self._sleep = SleepDetector(settings.health_interval_seconds)
         self._sleeps: list[tuple[float, float]] = []  # (when it woke, how long it slept)
-
-    @property
-    def finished_at(self) -> str | None:
-        return iso(self._last_pass) if self._last_pass else None
+        self.finished_at: str | None = None
 
     def run(self) -> None:
-        now = self._waking_time(time.time())
+        now = self._waking_time()
         with Store.open() as store:
-            unfinished = workers.unfinished(store)
-        for worker in unfinished:
-            if worker.state == "running" and worker.spec.agent and (verdict := self._examine(worker, now)):
-                self._deliver(worker, verdict)
-        self._last_pass = time.time()
+            for worker in workers.unfinished(store):
+                try:
+                    if record_spending(store, worker) and worker.spec.max_tokens:
+                        wake(worker.uid)
+                    if worker.state == "running" and (verdict := self._examine(worker, now)):
+                        self._deliver(worker, verdict)
+                except Exception:
+                    log.exception("could not examine %r", worker.id)
+        self.finished_at = now_iso()
 
-    def _waking_time(self, now: float) -> float:
+    def _waking_time(self) -> float:
         """The clock with recent sleeps taken out, so that nobody is called stuck for them."""
-        if self._last_pass and now - self._last_pass > self._interval + _SLEEP_SECONDS:
-            self._sleeps.append((now, now - self._last_pass))
+        now = time.time()
+        if slept := self._sleep.slept():
+            self._sleeps.append((now, slept))
         self._sleeps = [(woke, slept) for woke, slept in self._sleeps if now - woke < self._limits.tool_timeout_seconds]
         return now - sum(slept for _, slept in self._sleeps)
 
     def _examine(self, worker: Worker, now: float) -> Health | None:
-        agent = agent_named(str(worker.spec.agent))
-        transcript = Path(worker.transcript) if worker.transcript else None
-        if transcript is None and worker.conversation_id:
-            env = WorkerFiles(worker.uid).load_environment(with_plan=True)
-            transcript = agent.find_transcript(worker.conversation_id, env)
-        try:
-            found = signals(agent.digest(transcript), now, self._limits) if transcript else []
-        except OSError:
+        transcript = transcript_of(worker)
+        if not (transcript and worker.spec.adapter and worker.conversation_id):
             return None
-        alarming = next((signal for signal in found if signal.type in _ATTENTION), None)
+        try:
+            digest = agent_named(worker.spec.adapter).digest(transcript, worker.conversation_id)
+        except (OSError, EccError):
+            return None
+        # A call that was open when an earlier attempt died stays unanswered in some transcripts for ever.
+        began = AttemptFiles(worker).began_at()
+        current = (s for s in signals(digest, now, self._limits) if epoch(getattr(s, "started_at", now_iso())) >= began)
+        alarming = next((signal for signal in current if signal.type in _ATTENTION), None)
         return Health(_ATTENTION[alarming.type], alarming.describe()) if alarming else Health()

@@ -2,41 +2,84 @@
 
 import json
 import logging
+import time
 from pathlib import Path
 
 import msgspec
 
+from ecc_orch.agents.narrator import EVENT_KEY
 from ecc_orch.agents.registry import agent_named
+from ecc_orch.config import SupervisorSettings
 from ecc_orch.rules.observation import AgentEvent, Health, Observation, Outcome
+from ecc_orch.rules.steps import Step
 from ecc_orch.worker_files import AttemptFiles, read_record
 from ecc_state.records import Report, Worker
 
 log = logging.getLogger(__name__)
 
+_REDRAW_SECONDS = 0.7  # how long a pane may lag behind a hook
 
-def observe(worker: Worker, pane_opened_at: float | None, health: Health | None) -> tuple[Observation, list[Path]]:
+
+class Memory:
+    """What only this supervisor knows about a worker's attempt. Losing it costs a repeated look, no more."""
+
+    def __init__(self, attempt: int) -> None:
+        self.attempt = attempt
+        self.pane_opened_at: float | None = None
+        self.health: Health | None = None
+        self.look: AgentEvent | None = None
+        self.heard_at = float("-inf")
+        self.watched = False
+        self.retry_at: dict[str, float] = {}  # by the step's event
+
+    def take_health(self, health: Health) -> bool:
+        known, self.health = self.health, health
+        return known != health
+
+    def take_look(self, seen: AgentEvent, taken_at: float) -> bool:
+        """A look that may show the pane as it was before the last hook is worth nothing."""
+        if taken_at < self.heard_at + (0 if seen.activity == "waiting" else _REDRAW_SECONDS):
+            return False
+        self.look = seen
+        return True
+
+    def note_done(self, step: Step) -> None:
+        if step.effect == "open_pane":
+            self.pane_opened_at = time.time()
+        elif step.effect == "deliver":
+            self.look, self.heard_at = None, time.monotonic() + _REDRAW_SECONDS
+
+
+def observe(worker: Worker, memory: Memory, settings: SupervisorSettings) -> tuple[Observation, list[Path]]:
     """Also returns the hook files that were read, to be deleted once their news is recorded."""
     attempt = AttemptFiles(worker)
     runner = attempt.read_status()
-    hooks = attempt.dropped_hooks() if worker.spec.agent else []
+    hooks = attempt.dropped_hooks() if worker.spec.adapter else []
+    events = tuple(_event(worker, hook) for hook in hooks)
+    if any(event.activity for event in events):
+        memory.heard_at = time.monotonic()
+    look, memory.look = memory.look, None
     exited = worker.active and runner and runner.exit_code is not None
     observation = Observation(
         runner=runner,
-        pane_opened_at=pane_opened_at,
-        events=tuple(_event(worker, hook) for hook in hooks),
+        pane_opened_at=memory.pane_opened_at,
+        events=events,
+        look=look,
         report=read_record(attempt.report, Report) or (read_record(attempt.result, Report) if exited else None),
         outcome=read_record(attempt.outcome, Outcome) if exited else None,
-        health=health,
+        health=memory.health,
+        limit_wait_seconds=settings.limit_wait_seconds,
     )
     return observation, hooks
 
 
 def _event(worker: Worker, hook: Path) -> AgentEvent:
     try:
-        event = agent_named(str(worker.spec.agent)).interpret(json.loads(hook.read_bytes()))
+        payload = json.loads(hook.read_bytes())
+        event = payload.get(EVENT_KEY) or agent_named(str(worker.spec.adapter)).interpret(payload, worker)
         # Agents emit half surrogate pairs, and may change a field's type; the store takes neither.
         plain = json.dumps(msgspec.to_builtins(event), ensure_ascii=False).encode(errors="replace")
         return msgspec.json.decode(plain, type=AgentEvent)
-    except (ValueError, LookupError, TypeError, AttributeError, msgspec.DecodeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OSError, msgspec.DecodeError) as error:
         log.warning("%r sent a hook that was not understood: %r", worker.id, error)
         return AgentEvent()

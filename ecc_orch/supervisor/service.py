@@ -15,7 +15,7 @@ from ecc_orch.launch.order import Order
 from ecc_orch.launch.pane import install_shim
 from ecc_orch.output_log import rotate_if_large
 from ecc_orch.supervisor.health import HealthPass
-from ecc_orch.supervisor.loop import Loop
+from ecc_orch.supervisor.loop import SWEEP_SECONDS, Loop
 from ecc_orch.supervisor.process import LOCK_NAME, leave
 from ecc_orch.supervisor.server import Server
 from ecc_orch.worktrees.purge import purge
@@ -26,8 +26,6 @@ from ecc_state.store import Store
 
 log = logging.getLogger(__name__)
 
-_SWEEP_SECONDS = 5
-
 
 class Service:
     def __init__(self, *, on_demand: bool) -> None:
@@ -36,7 +34,7 @@ class Service:
         self._started_at = now_iso()
         self._needed_at = time.monotonic()
         self._lock_file = (ecc_home() / LOCK_NAME).stat()
-        self._loop = Loop()
+        self._loop = Loop(self._settings)
         self._health = HealthPass(self._settings, self._loop.take_health)
         install_shim()
         _drop_unrecorded_environments()
@@ -51,7 +49,7 @@ class Service:
     def _schedule(self) -> None:
         from ecc_orch.supervisor.schedule import run_periodically
 
-        sweep_seconds = min(_SWEEP_SECONDS, self._settings.idle_exit_seconds)
+        sweep_seconds = min(SWEEP_SECONDS, self._settings.idle_exit_seconds)
         run_periodically({self._health.run: self._settings.health_interval_seconds, self._sweep: sweep_seconds})
 
     def _sweep(self) -> None:

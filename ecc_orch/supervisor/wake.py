@@ -40,6 +40,7 @@ class Alarm:
         with suppress(BlockingIOError):
             os.write(self._pipe, f"{uid}\n".encode())
 
-    def wait(self) -> set[str]:
-        select.select([self._pipe], [], [])
+    def wait(self, timeout: float | None) -> set[str]:
+        if not select.select([self._pipe], [], [], timeout)[0]:
+            return set()
         return set(os.read(self._pipe, 2**20).decode(errors="replace").split())

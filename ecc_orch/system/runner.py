@@ -150,6 +150,8 @@ def main() -> int:
     code = runner.run()
     runner.signalled = True  # whatever befalls the pane from here on has no bearing on how the command ended
     runner.note("exit", code)
+    with suppress(OSError):
+        os.write(1, b"\a")  # tmux marks the window; once the pane is dead nobody else can ring
     try:
         while True:
             os.wait()

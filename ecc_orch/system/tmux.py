@@ -19,6 +19,7 @@ from ecc_orch.system.environment import OWNER, require_version
 from ecc_state.errors import CouldNotLook, EccError
 
 _DEADLINE_SECONDS = 10
+_VIEWS_AT_ONCE = 50  # tmux refuses a command of more than 16 KB
 _NO_SERVER = re.compile(r"no server running|server exited|error connecting to .*\((No such file|Connection refused)")
 _FIELDS = (
     "session_id",
@@ -30,6 +31,7 @@ _FIELDS = (
     "@ecc_worker",
     "@ecc_attempt",
     "window_index",
+    "pane_tty",
     "session_name",
 )
 
@@ -52,6 +54,7 @@ class Pane(Struct, frozen=True):
     worker: str
     attempt: str
     window_index: str
+    tty: str
     session_name: str
 
 
@@ -176,6 +179,43 @@ class Tmux:
 
     def screen(self, pane: Pane, *, history: bool = False) -> str:
         return "\n".join(self._call(["capture-pane", "-p", "-J", "-t", pane.id, *(["-S", "-"] if history else [])]))
+
+    def views(self, panes: list[Pane]) -> list[tuple[str, str]]:
+        """The title and the screen of each, many to an invocation."""
+        mark, found = os.urandom(8).hex(), []
+        for at in range(0, len(panes), _VIEWS_AT_ONCE):
+            commands = [
+                command
+                for pane in panes[at : at + _VIEWS_AT_ONCE]
+                for command in (
+                    ["display-message", "-p", "-t", pane.id, f"{mark}#{{pane_title}}"],
+                    ["capture-pane", "-p", "-t", pane.id],
+                )
+            ]
+            for view in "\n".join(self._call(*commands)).split(mark)[1:]:
+                title, _, screen = view.partition("\n")
+                found.append((title, screen))
+        return found
+
+    def load_buffer(self, name: str, source: Path) -> None:
+        self._call(["load-buffer", "-b", name, _literal(str(source))])
+
+    def paste(self, pane: Pane, buffer: str, *, bracketed: bool) -> None:
+        """Paste the buffer and delete it. If it is gone, it has been pasted already."""
+        try:
+            self._call(
+                ["copy-mode", "-q", "-t", pane.id],
+                ["paste-buffer", "-d", "-p" if bracketed else "-r", "-b", buffer, "-t", pane.id],
+            )
+        except TmuxError as error:
+            if "no buffer" not in error.message:
+                raise
+
+    def press_enter(self, pane: Pane) -> None:
+        self._call(["copy-mode", "-q", "-t", pane.id], ["send-keys", "-t", pane.id, "Enter"])
+
+    def rename_window(self, pane: Pane, name: str) -> None:
+        self._call(["rename-window", "-t", pane.id, name])
 
     def attach_argv(self, pane: Pane) -> list[str]:
         """The command that brings this terminal to a pane."""

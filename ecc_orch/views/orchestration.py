@@ -10,7 +10,7 @@ from ecc_orch.plans.names import slugify
 from ecc_orch.system.environment import tmux_socket
 from ecc_orch.views import markdown_notes as notes
 from ecc_orch.views.snapshot import snapshot
-from ecc_orch.views.workers import parting_lines
+from ecc_orch.views.workers import parting_lines, spending
 from ecc_state import workers
 from ecc_state.clock import epoch
 from ecc_state.errors import EccError
@@ -100,6 +100,7 @@ def _recorded_worker(worker: Worker) -> Row:
         "reason": worker.reason,
         "exitCode": worker.exit_code,
         "lastLines": parting_lines(worker),
+        **spending([worker]),
     }
 
 

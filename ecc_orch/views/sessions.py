@@ -10,8 +10,9 @@ def with_workers(store: Store, session: Row) -> Row:
     """Adds `workerCount`. A session that ecc launched gets a snapshot of its workers as they are now."""
     if recorded := workers.of_session(store, session["id"]):
         from ecc_orch.views.orchestration import of_workers
+        from ecc_orch.views.workers import spending
 
-        session = session | {"snapshot": of_workers(recorded)}
+        session = session | {"snapshot": of_workers(recorded)} | spending(recorded)
     return session | {"workerCount": len(_workers_in(session))}
 
 

@@ -1,8 +1,11 @@
 """Workers as `ecc ps` shows them."""
 
+import os
+
 import msgspec
 
 from ecc_orch.output_log import last_lines
+from ecc_state.clock import iso
 from ecc_state.records import Worker
 from ecc_state.store import Row
 
@@ -20,6 +23,24 @@ def parting_lines(worker: Worker) -> list[str]:
     return last_lines(worker) if worker.state in ("failed", "interrupted") else []
 
 
+def spending(found: list[Worker]) -> Row:
+    """`cost` is the same as `costUsd` in words. What is not known is never shown as 0."""
+    spent = [conversation for worker in found for conversation in worker.usage.values()]
+    counts = [worker.tokens for worker in found if worker.tokens is not None]
+    costs = [conversation.cost_usd for conversation in spent if conversation.tokens]
+    unreadable = any(conversation.unreadable for conversation in spent)
+    cost = None if unreadable or not counts or None in costs else round(sum(filter(None, costs)), 6)
+    in_words = "unreadable" if unreadable else None if not counts else "unpriced" if cost is None else f"${cost:.2f}"
+    return {"tokens": sum(counts) if counts else None, "costUsd": cost, "cost": in_words}
+
+
+def warning(worker: Worker) -> str | None:
+    finished_a_turn = worker.activity == "idle" and worker.reason and not worker.usage
+    if finished_a_turn and worker.transcript and not os.path.exists(worker.transcript):
+        return "its agent is saving no transcript, so there are no tokens, no loop health and no resuming"
+    return None
+
+
 def describe(worker: Worker) -> Row:
     return {
         "id": worker.id,
@@ -29,7 +50,8 @@ def describe(worker: Worker) -> Row:
         "state": worker.state,
         "activity": worker.activity,
         "attention": worker.attention,
-        "reason": worker.reason,
+        "reason": "running its check" if worker.checking else worker.reason,
+        "warning": warning(worker),
         "lastLines": parting_lines(worker),
         "branch": worker.branch,
         "worktree": worker.worktree,
@@ -40,7 +62,9 @@ def describe(worker: Worker) -> Row:
         "port": worker.port,
         "host": "local",
         "conversationId": worker.conversation_id,
-        "tokens": None,
+        "queuedMessages": len(worker.inbox),
+        "resumesAt": iso(worker.due_at) if worker.due_at else None,
+        **spending([worker]),
         "merged": worker.merged,
         "report": msgspec.to_builtins(worker.report),
         "startedAt": worker.started_at,

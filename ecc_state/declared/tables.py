@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Boolean, CheckConstraint, Column, ForeignKey, Index, Integer, MetaData, Table, Text, func
+from sqlalchemy import Boolean, CheckConstraint, Column, Float, ForeignKey, Index, Integer, MetaData, Table, Text, func
 
 metadata = MetaData()
 
@@ -162,7 +162,14 @@ workers = Table(
     Column("request", Text),
     _json("refusal", nullable=True),
     Column("attempt", Integer, nullable=False),
-    Column("restarts", Integer, nullable=False),
+    *(Column(name, Integer, nullable=False) for name in ("restarts", "crashes", "limit_waits", "check_failures")),
+    Column("checking", Boolean, nullable=False),
+    Column("due_at", Float),
+    Column("deadline", Float),
+    _json("inbox"),
+    _json("usage"),
+    Column("tokens_forgiven", Integer, nullable=False),
+    *_text("alerted"),
     Column("pid", Integer),
     Column("exit_code", Integer),
     *_text("activity", "attention", "reason", "conversation_id", "transcript", nullable=True),

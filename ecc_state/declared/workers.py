@@ -1,6 +1,6 @@
 """Statements about workers."""
 
-from sqlalchemy import bindparam, case, exists, insert, or_, select, update
+from sqlalchemy import bindparam, case, exists, func, insert, or_, select, update
 
 from ecc_state.declared.tables import sessions, workers
 from ecc_state.records import ACTIVE_STATES, STANDING_TREES
@@ -9,7 +9,8 @@ _w = workers.c
 _in_order = select(workers).order_by(_w.created_at, _w.position)
 _standing = _w.tree.in_(STANDING_TREES)
 _of_session = (_w.session_id == bindparam("session")) & (_w.current == 1)
-_unfinished = or_(_standing & (_w.state.in_(ACTIVE_STATES) | _w.pid.is_not(None)), _w.request > "")
+_reopening = (_w.state == "completed") & (_w.inbox != "[]") & (func.json_extract(_w.spec, "$.command").is_(None))
+_unfinished = or_(_standing & (_w.state.in_(ACTIVE_STATES) | _w.pid.is_not(None) | _reopening), _w.request > "")
 
 INSERT = insert(workers)
 UPDATE = (

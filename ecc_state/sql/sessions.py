@@ -2,6 +2,10 @@
 
 UPSERT = 'INSERT INTO sessions (id, adapter_id, harness, state, repo_root, started_at, ended_at, snapshot) VALUES (:id, :adapter_id, :harness, :state, :repo_root, :started_at, :ended_at, :snapshot) ON CONFLICT (id) DO UPDATE SET adapter_id = excluded.adapter_id, harness = excluded.harness, state = excluded.state, repo_root = excluded.repo_root, started_at = excluded.started_at, ended_at = excluded.ended_at, snapshot = excluded.snapshot'
 
+UPSERT_SKILL_RUN = 'INSERT INTO skill_runs (id, skill_id, skill_version, session_id, task_description, outcome, failure_reason, tokens_used, duration_ms, user_feedback, created_at) VALUES (:id, :skill_id, :skill_version, :session_id, :task_description, :outcome, :failure_reason, :tokens_used, :duration_ms, :user_feedback, :created_at) ON CONFLICT (id) DO UPDATE SET skill_id = excluded.skill_id, skill_version = excluded.skill_version, session_id = excluded.session_id, task_description = excluded.task_description, outcome = excluded.outcome, failure_reason = excluded.failure_reason, tokens_used = excluded.tokens_used, duration_ms = excluded.duration_ms, user_feedback = excluded.user_feedback, created_at = excluded.created_at'
+
+SKILL_RUNS_OF_WORKERS = 'SELECT skill_runs.id, skill_runs.skill_id, skill_runs.skill_version, skill_runs.session_id, skill_runs.task_description, skill_runs.outcome, skill_runs.failure_reason, skill_runs.tokens_used, skill_runs.duration_ms, skill_runs.user_feedback, skill_runs.created_at FROM skill_runs WHERE skill_runs.session_id IN (SELECT workers.session_id FROM workers) ORDER BY skill_runs.created_at'
+
 BY_ID = 'SELECT sessions.id, sessions.adapter_id, sessions.harness, sessions.state, sessions.repo_root, sessions.started_at, sessions.ended_at, sessions.snapshot FROM sessions WHERE sessions.id = :id'
 
 COUNT = 'SELECT count(*) AS count_1 FROM sessions'

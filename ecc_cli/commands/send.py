@@ -1,0 +1,59 @@
+"""`ecc send`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ecc_cli.arguments import AllFlag, targeted
+from ecc_cli.output import JsonFlag, print_json, print_lines
+from ecc_orch import messages
+from ecc_orch.supervisor import client
+from ecc_orch.supervisor.wake import wake
+from ecc_state.errors import EccError
+from ecc_state.records import Worker
+from ecc_state.store import Store
+
+
+def command(
+    words: Annotated[list[str], typer.Argument(metavar="[WORKER|SESSION] TEXT", help="TEXT may be - for stdin.")],
+    everything: AllFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Queue a message for a worker, or for the live workers of a session or of all.
+
+    It is delivered once and whole: to an agent between its turns, to a command as lines of input, and never while a
+    dialog is open. An agent that had completed takes it up as further work.
+
+    \b
+    Examples:
+      ecc send api "Use the existing session helper"
+      ecc send --all "Rebase on main before you report"
+      pytest 2>&1 | tail -n 40 | ecc send api -
+    """
+    if len(words) != (1 if everything else 2):
+        raise EccError("give a worker and the text, or --all and the text", "put the text in quotes")
+    text = words[-1]
+    if text == "-":
+        text = sys.stdin.buffer.read(messages.MAX_BYTES * 2).decode("utf-8-sig", errors="replace")
+    with Store.open() as store:
+        client.freshen(store)
+        chosen = targeted(store, words[:-1], everything, lambda worker: worker.active or worker.pid is not None)
+        if not chosen:
+            raise EccError("none of those workers is live", "name one to reach an agent that has ended")
+        messages.send(store, chosen, text)
+    for worker in chosen:
+        wake(worker.uid)
+    client.sync()
+    if as_json:
+        print_json({"queued": [worker.id for worker in chosen]})
+    else:
+        print_lines(f"Queued for {worker.id}{_when(worker)}" for worker in chosen)
+
+
+def _when(worker: Worker) -> str:
+    if worker.activity == "waiting":
+        return "; it waits until the open dialog is answered"
+    if worker.activity in ("working", "rate-limited"):
+        return "; it gets it when its turn ends"
+    return "" if worker.active or worker.pid or worker.state == "completed" else "; it gets it after `ecc restart`"

@@ -1,0 +1,36 @@
+"""Running a worker's check in its worktree."""
+
+import time
+
+from ecc_orch.launch.layout import shell_command
+from ecc_orch.launch.pane import prompt, worker_environment
+from ecc_orch.output_log import tail_of
+from ecc_orch.rules.endings import after_check
+from ecc_orch.rules.steps import Step
+from ecc_orch.system.environment import OWNER
+from ecc_orch.system.shell import run_command
+from ecc_orch.worker_files import WorkerFiles
+from ecc_orch.worktrees.ownership import job_owner
+from ecc_state import workers
+from ecc_state.errors import EccError
+from ecc_state.records import Worker
+from ecc_state.store import Store
+
+
+def run_check(worker: Worker) -> Step:
+    files, command = WorkerFiles(worker.uid), shell_command(worker, worker.spec.check or "")
+    env = worker_environment(worker) | {OWNER: job_owner(worker)}
+    files.check_log.touch(mode=0o600)
+    with files.check_log.open("wb") as output:
+        failure = run_command(command, worker.worktree, env, output, worker.spec.check_timeout_seconds)
+    with Store.open() as store:
+        worker = workers.get(store, worker.uid)
+    if worker.request and failure:
+        raise EccError("its check was cut short")
+    said = tail_of(files.check_log)
+    if failure:
+        with files.log.open("a") as log:
+            log.write(f"\necc: the check {failure}\n{said}\n")
+    return after_check(
+        worker, failure, prompt("check-failed", check=command, failure=failure, output=said), time.time()
+    )

@@ -1,0 +1,49 @@
+"""Effects under way: at most one for each worker, each in a thread, so that a slow one holds up nobody else."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from ecc_orch.rules.steps import Effect, Step
+from ecc_orch.supervisor import effects
+from ecc_state.records import Worker
+
+_THREADS = 64
+_MAY_HANG: tuple[Effect, ...] = ("check_out", "run_check")  # they run the user's hooks and commands
+
+
+class Job:
+    def __init__(self, step: Step, result: "Future[effects.Result]") -> None:
+        self.step = step
+        self.result = result
+        self.abandoning: Future[None] | None = None
+
+
+class Jobs:
+    """For the loop's thread alone, but `when_done` is called from any."""
+
+    def __init__(self, when_done: Callable[[str], None]) -> None:
+        self._when_done = when_done
+        # A pool for each kind of effect, so that a queue of slow ones never holds up another kind.
+        self._pools = {effect: ThreadPoolExecutor(_THREADS) for effect in effects.EFFECTS}
+        self.underway: dict[str, Job] = {}
+
+    def begin(self, worker: Worker, step: Step) -> None:
+        assert step.effect
+        job = Job(step, self._pools[step.effect].submit(effects.EFFECTS[step.effect], worker))
+        self.underway[worker.uid] = job
+        job.result.add_done_callback(lambda _: self._when_done(worker.uid))
+
+    def hurry(self, worker: Worker) -> None:
+        """A stop does not wait for a job that may hang for ever."""
+        job = self.underway[worker.uid]
+        in_the_way = job.step.effect in _MAY_HANG and worker.request in ("stop", "down", "restart")
+        if in_the_way and (job.abandoning is None or job.abandoning.done()) and not job.result.cancel():
+            job.abandoning = self._pools["end_processes"].submit(effects.abandon_job, worker)
+
+    def is_over(self, uid: str) -> bool:
+        """Not while its processes are still being hunted down: that would end the next job's too."""
+        job = self.underway[uid]
+        if job.abandoning and not job.abandoning.done():
+            job.abandoning.add_done_callback(lambda _: self._when_done(uid))
+            return False
+        return True

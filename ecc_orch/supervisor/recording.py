@@ -1,0 +1,30 @@
+"""Writing a step down."""
+
+import logging
+
+from ecc_orch import messages
+from ecc_orch.rules.steps import Step
+from ecc_state import workers
+from ecc_state.records import Worker
+from ecc_state.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def record(store: Store, worker: Worker, step: Step) -> Worker:
+    sent = (messages.new(worker, step.sends),) if step.sends else ()
+    with store.transaction():
+        # Commands may have made another request, or queued a message, since the step was chosen. Those must stand.
+        latest, changes = workers.get(store, worker.uid), dict(step.changes)
+        if step.answers and latest.request == step.answers:
+            changes["request"] = None
+        if sent or step.delivers:
+            changes["inbox"] = (*(message for message in latest.inbox if message.id not in step.delivers), *sent)
+        recorded = workers.change(store, worker.uid, step.event, changes)
+    for message in latest.inbox:
+        if message.id not in {kept.id for kept in recorded.inbox}:
+            for suffix in ("", ".typed"):
+                messages.text_file(worker, message).with_suffix(suffix).unlink(missing_ok=True)
+    if recorded.state != latest.state:
+        log.info("%r is %s", worker.id, recorded.state)
+    return recorded

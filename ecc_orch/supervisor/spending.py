@@ -1,0 +1,73 @@
+"""Recording what a worker's transcripts show: tokens, cost, and the skills that it used."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from ecc_orch.agents.registry import agent_named
+from ecc_orch.worker_files import WorkerFiles
+from ecc_state import sessions, workers
+from ecc_state.clock import iso
+from ecc_state.errors import EccError
+from ecc_state.records import Spending, Worker
+from ecc_state.store import Row, Store
+from ecc_state.text import shorten
+
+if TYPE_CHECKING:
+    from ecc_orch.usage.tally import SkillUse
+
+
+def transcript_of(worker: Worker) -> Path | None:
+    if not (worker.spec.adapter and worker.conversation_id):
+        return None
+    if worker.transcript:
+        return Path(worker.transcript)
+    env = WorkerFiles(worker.uid).load_environment(with_plan=True)
+    return agent_named(worker.spec.adapter).find_transcript(worker.conversation_id, env)
+
+
+def record_spending(store: Store, worker: Worker) -> bool:
+    """Returns whether anything changed. A conversation whose transcript has gone keeps its last figures."""
+    if not worker.spec.adapter:
+        return False
+    from ecc_orch.usage.tally import tally
+
+    transcripts = {conversation: Path(spent.transcript) for conversation, spent in worker.usage.items()}
+    if worker.conversation_id and (current := transcript_of(worker)):
+        transcripts[worker.conversation_id] = current
+    usage, skills = dict(worker.usage), []
+    for conversation, transcript in transcripts.items():
+        with suppress(OSError):
+            try:
+                found = tally(worker.spec.adapter, transcript, conversation)
+            except EccError:
+                usage[conversation] = replace(usage.get(conversation, Spending(str(transcript))), unreadable=True)
+                continue
+            settled = sum(use.succeeded is not None for use in found.skills)
+            usage[conversation] = Spending(str(transcript), found.tokens, found.cost_usd, settled)
+            skills += [use for use in found.skills if use.succeeded is not None]
+    if usage == worker.usage:
+        return False
+    with store.transaction():
+        workers.change(store, worker.uid, None, {"usage": usage})
+        for use in skills:
+            sessions.record_skill_run(store, _skill_run(worker, use))
+    return True
+
+
+def _skill_run(worker: Worker, use: "SkillUse") -> Row:
+    return {
+        "id": f"{worker.uid}-{use.id}",
+        "skill_id": use.skill,
+        "skill_version": "unknown",
+        "session_id": worker.session_id,
+        "task_description": shorten(use.task or worker.spec.task, 500),
+        "outcome": "success" if use.succeeded else "failure",
+        "failure_reason": use.error,
+        "tokens_used": None,
+        "duration_ms": use.duration_ms,
+        "user_feedback": None,
+        "created_at": iso(use.at) if use.at else worker.created_at,
+    }

@@ -1,0 +1,30 @@
+"""Permission requests and budget stops as governance events, open for as long as the worker waits."""
+
+import json
+import os
+
+from ecc_state.clock import now_iso
+from ecc_state.records import Worker
+from ecc_state.sql import governance as sql
+from ecc_state.store import Store
+
+_EVENT_TYPES = {"permission": "approval_requested", "budget": "budget_exceeded"}
+
+
+def follow(store: Store, before: Worker, after: Worker) -> None:
+    if (before.attention, before.reason) == (after.attention, after.reason):
+        return
+    if before.attention in _EVENT_TYPES:
+        how = "answered" if after.pid else "torn-down" if not after.standing else after.state
+        store.execute(sql.RESOLVE, session=after.session_id, uid=after.uid, now=now_iso(), how=how)
+    if after.attention in _EVENT_TYPES:
+        store.execute(
+            sql.OPEN,
+            id=f"gov-{os.urandom(6).hex()}",
+            session_id=after.session_id,
+            event_type=_EVENT_TYPES[after.attention],
+            payload=json.dumps({"worker": after.id, "uid": after.uid, "reason": after.reason}),
+            resolved_at=None,
+            resolution=None,
+            created_at=now_iso(),
+        )
