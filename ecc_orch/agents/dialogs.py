@@ -13,7 +13,7 @@ _ASKED_IN_LINE = re.compile(
 )
 _TRUST = re.compile(r"\btrust (this|the)\b", re.IGNORECASE)
 _PERMISSION = re.compile(
-    r"\b(allow|approve|permission|proceed)\b|\bdo you want to (create|make|run|overwrite)", re.IGNORECASE
+    r"\b(allow|approve|proceed)\b|\bdo you want to (create|make|run|overwrite)", re.IGNORECASE
 )
 
 

@@ -20,6 +20,7 @@ def set_up(world, model, *, trusted=True):
     world.env |= {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_MAX_RETRIES": "1"}
     answers = {
         "hasCompletedOnboarding": True,
+        "hasSeenAutoDefaultNudge": True,
         "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
         "projects": {str(world.repo): {"hasTrustDialogAccepted": True}} if trusted else {},
     }
