@@ -67,6 +67,8 @@ class Sight(Struct, frozen=True):
 class Agent(ABC):
     name: ClassVar[str]  # also the name of its program
     package: ClassVar[str]  # on npm
+    resumes_with_prompt: ClassVar[bool] = True  # if not, an interactive resume gets no prompt, and then a message
+    exit_outcomes: ClassVar[Mapping[int, Outcome]] = {}  # exit codes that are not crashes
 
     @abstractmethod
     def invocation(self, start: Start) -> Invocation: ...

@@ -24,6 +24,7 @@ from ecc_state.errors import EccError
 from ecc_state.files import write_atomically
 from ecc_state.home import ecc_home, private_dir
 from ecc_state.records import Worker
+from ecc_state.store import Store
 
 _RUNNER = Path(__file__).parent.parent / "system" / "runner.py"
 _PROMPTS = Path(__file__).parent.parent / "prompts"
@@ -107,7 +108,12 @@ def _invocation(worker: Worker, attempt: AttemptFiles) -> Invocation:
     agent, env = agent_named(spec.adapter), worker_environment(worker)
     conversation = worker.conversation_id
     resume = conversation if conversation and agent.find_transcript(conversation, env) else None
-    if resume:
+    if resume and spec.mode == "interactive" and not agent.resumes_with_prompt:
+        text = ""
+        if not worker.inbox:
+            with Store.open() as store:
+                messages.send(store, [worker], prompt("resume"))
+    elif resume:
         text = messages.as_prompt(worker) or prompt("resume")
     else:
         text = prompt(spec.mode, task=spec.task, branch=worker.branch)

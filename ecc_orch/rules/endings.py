@@ -54,6 +54,8 @@ def _finished(worker: Worker, report: Report | None, now: float, **more: Any) ->
 
 def _on_exit(worker: Worker, seen: Observation, code: int, now: float) -> Step:
     outcome, headless_agent = seen.outcome, worker.spec.adapter and worker.spec.mode == "headless"
+    if outcome and outcome.relaunch:
+        return requeued(worker, "relaunched", reason=outcome.summary)
     if outcome and outcome.limited and not seen.report:
         waiting = limit_wait(worker, outcome.resets_at, seen.limit_wait_seconds, now)
         return requeued(worker, "rate-limited", reason=outcome.summary, **waiting)

@@ -39,6 +39,7 @@ class Outcome(Struct, frozen=True):
     summary: str
     limited: bool = False  # it failed only because its model refused or was overloaded
     resets_at: float | None = None
+    relaunch: bool = False  # it exited in order to be started again
 
 
 class Health(Struct, frozen=True):

@@ -66,11 +66,16 @@ def observe(worker: Worker, memory: Memory, settings: SupervisorSettings) -> tup
         events=events,
         look=look,
         report=read_record(attempt.report, Report) or (read_record(attempt.result, Report) if exited else None),
-        outcome=read_record(attempt.outcome, Outcome) if exited else None,
+        outcome=_outcome(worker, runner.exit_code) if runner and exited else None,
         health=memory.health,
         limit_wait_seconds=settings.limit_wait_seconds,
     )
     return observation, hooks
+
+
+def _outcome(worker: Worker, exit_code: int | None) -> Outcome | None:
+    known = agent_named(worker.spec.adapter).exit_outcomes if worker.spec.adapter else {}
+    return read_record(AttemptFiles(worker).outcome, Outcome) or known.get(exit_code or 0)
 
 
 def _event(worker: Worker, hook: Path) -> AgentEvent:
