@@ -46,7 +46,7 @@ class Codex(Agent):
         if rollout and rollout.is_subagent:  # the operator has switched to one, and a message would go there
             return event if event and event.activity == "waiting" else AgentEvent(activity="working")
         if event and event.activity == "idle":
-            event = _at_prompt(rollout)
+            event = None if _is_starting(sight, transcript) else _at_prompt(rollout)
         if rollout and rollout.conversation_id:
             return replace(event or AgentEvent(), conversation_id=rollout.conversation_id, transcript=transcript)
         return event
@@ -101,6 +101,13 @@ def _transcript_in_view(sight: Sight) -> str | None:
         return known
     found = _find(beginning.ljust(_ID_LENGTH, "?"), sight.env)
     return str(found) if found else None
+
+
+def _is_starting(sight: Sight, transcript: str | None) -> bool:
+    """It shows an empty prompt until it has opened its conversation and taken the task."""
+    if any("terminal_title" in argument for argument in sight.worker.spec.agent_args):
+        return False  # the user's title may never name the conversation
+    return not (codex_screen.thread_id_beginning(sight.title) and (transcript or sight.worker.transcript))
 
 
 def _read(transcript: Path) -> "Rollout":

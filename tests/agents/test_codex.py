@@ -44,7 +44,7 @@ def save(home, lines):
 
 
 def look_at_prompt(home, thread, known=None):
-    worker = SimpleNamespace(transcript=known)
+    worker = SimpleNamespace(transcript=known, spec=SimpleNamespace(agent_args=()))
     return Codex().look(Sight(worker, f"Ready | {thread[:29]}...", screen("idle"), {"HOME": str(home)}))
 
 
@@ -101,6 +101,14 @@ def test_the_rollout_says_how_the_turn_ended(tmp_path, name, activity, resets_at
     event = look_at_prompt(tmp_path, thread)
     assert (event.conversation_id, event.transcript) == (thread, str(path))
     assert (event.activity, event.gave_up, event.resets_at) == (activity, activity != "idle", resets_at)
+
+
+def test_the_empty_prompt_before_the_task_is_taken_is_not_idle(tmp_path):
+    _, resumed = save(tmp_path, records("finished"))
+    unsaved = records("subagent")[0]["payload"]["id"]
+    assert look_at_prompt(tmp_path, unsaved) is None
+    assert look_at_prompt(tmp_path, "", str(resumed)).activity is None
+    assert look_at_prompt(tmp_path, unsaved, str(resumed)).activity == "idle"  # after /clear
 
 
 def test_a_reset_without_a_date_is_on_the_day_of_the_error():
