@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from ecc_orch.agents.claude import reset_time
+from ecc_state.clock import epoch
+from tests.support.claude import set_up
 from tests.support.world import PROJECT, until
 
 pytestmark = pytest.mark.usefixtures("claude")
@@ -137,3 +140,95 @@ def test_the_scheduled_pass_marks_a_stuck_worker_and_clears_it(world, model):
     world.write("go", "")
     world.await_worker("api", attention=None, activity="working")
     go_on.set()
+
+
+def test_the_trust_dialog_is_reported_and_left_open(world, model):
+    set_up(world, model, trusted=False)
+    world.launch({"api": {"task": model.script()}}, agent="claude")
+    world.await_worker("api", attention="trust")
+    world.ecc("send", "api", "hello")
+    world.ecc("wait", "s", code=2)
+    assert model.requests == []
+    world.tmux("send-keys", "-t", world.pane("s/api"), "Enter")  # No, exit
+    assert world.await_worker("api", state="failed")["restarts"] == 0
+
+
+def test_a_question_is_shown_and_escape_is_noticed_with_no_hook(world, model):
+    options = [{"label": label, "description": label} for label in "AB"]
+    question = {"question": "Which one?", "header": "Pick", "multiSelect": False, "options": options}
+    world.launch(
+        {"api": {"task": model.script({"tool": ("AskUserQuestion", {"questions": [question]})})}}, agent="claude"
+    )
+    world.await_worker("api", attention="question", reason="Which one?")
+    until(lambda: "Which one?" in world.ecc("logs", "api").stdout)
+    world.tmux("send-keys", "-t", world.pane("s/api"), "Escape")
+    world.await_worker("api", activity="idle", attention="idle")
+
+
+def test_a_permission_request_is_a_governance_event_until_it_is_answered(world, model):
+    world.launch({"api": {"task": model.script({"write": ("a.txt", "a")})}}, agent="claude")
+    world.await_worker("api", attention="permission")
+    (event,) = world.json("status")["governance"]["events"]
+    assert (event["eventType"], event["payload"]["worker"]) == ("approval_requested", "s/api")
+    until(lambda: "Do you want to" in world.ecc("logs", "api").stdout)
+    world.tmux("send-keys", "-t", world.pane("s/api"), "Enter")
+    world.await_worker("api", activity="idle")
+    assert world.json("status")["governance"]["pendingCount"] == 0
+
+
+def test_a_turn_that_ends_with_background_work_is_not_done(world, model):
+    finish = threading.Event()
+    task = {
+        "description": "child",
+        "prompt": model.script({"hold": finish, "text": "x"}),
+        "subagent_type": "general-purpose",
+    }
+    marker = model.script({"tool": ("Agent", task)}, {"text": "Launched."})
+    world.launch({"api": {"task": marker}}, agent="claude")
+    until(lambda: any("background work" in str(event["detail"].get("reason")) for event in world.events()))
+    assert "timed out" in world.refused("wait", "s", "--timeout", "2")
+    finish.set()
+    world.await_worker("api", attention="idle")
+
+
+@pytest.mark.parametrize("mode", ["interactive", "headless"])
+def test_a_message_gives_a_completed_agent_more_work(world, model, mode):
+    def reporting(summary):
+        return model.script({"shell": f"ecc report --summary {summary}"})
+
+    world.launch({"api": {"task": reporting("first")}}, agent="claude", mode=mode)
+    first = world.json("wait", "s")["workers"][0]
+    world.ecc("send", "api", reporting("second"))
+    second = world.json("wait", "s")["workers"][0]
+    assert (second["report"]["summary"], second["conversationId"]) == ("second", first["conversationId"])
+
+
+def test_max_tokens_stops_it_and_a_skill_becomes_a_skill_run(world, model):
+    world.configure("[supervisor]\nhealthIntervalSeconds = 0.2\n")
+    world.write(world.home / ".claude/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies\n---\nTidy up.\n")
+    never = threading.Event()
+    marker = model.script({"tool": ("Skill", {"skill": "tidy"})}, {"shell": "git status"}, {"hold": never})
+    world.launch(
+        {"api": {"task": marker}}, agent="claude", permissions="full", model="claude-haiku-4-5", maxTokens=2000
+    )
+    stopped = world.await_worker("api", state="stopped", attention="budget")
+    never.set()
+    assert f"used {stopped['tokens']} tokens" in stopped["reason"]
+    assert stopped["costUsd"] > 0
+    assert world.json("sessions", "s")["session"]["tokens"] == stopped["tokens"]
+    assert [(run["skillId"], run["outcome"]) for run in world.json("status")["skillRuns"]["recent"]] == [
+        ("tidy", "success")
+    ]
+    assert world.json("session-inspect", "skills:health")["skills"][0]["skill"]["id"] == "tidy"
+
+
+def test_a_missing_transcript_raises_a_warning(world, model):
+    world.launch({"api": {"task": model.script()}}, agent="claude", env={"CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1"})
+    assert "no transcript" in world.await_worker("api", activity="idle")["warning"]
+
+
+def test_the_reset_time_of_a_usage_limit():
+    noon = epoch("2027-01-01T12:00:00Z")
+    assert reset_time("You've hit your limit · resets 3:30pm (Europe/Berlin)", noon) == epoch("2027-01-01T14:30:00Z")
+    assert reset_time("Limit reached · resets 12am (UTC)", noon) == epoch("2027-01-02T00:00:00Z")
+    assert reset_time("resets 3pm (No/Where)", noon) is reset_time("429", noon) is None

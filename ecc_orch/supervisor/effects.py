@@ -103,6 +103,8 @@ def _open_pane(worker: Worker) -> Changes:
 
 def _end_processes(worker: Worker) -> None:
     this, last = AttemptFiles(worker), AttemptFiles(replace(worker, attempt=worker.attempt - 1))
+    if worker.checking:
+        abandon_job(worker)  # a dead supervisor's check may still be running
     if this.folder.exists() or last.folder.exists():
         this.forbid_start()
         processes.end(worker.uid, lambda: this.live_runner() or last.live_runner())
