@@ -23,7 +23,7 @@ _NOT_RUNNABLE = (126, 127)
 
 
 @contextmanager
-def _reassuring() -> Iterator[None]:
+def reassuring() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
@@ -36,7 +36,7 @@ def carry_out(
 ) -> list[Worker]:
     """Make the request and wait for it. Exits 1 once all are answered if any was refused."""
     requests.ask(store, chosen, request)
-    with _reassuring():
+    with reassuring():
         answered = requests.await_answers(store, chosen, client.sync) if chosen else []
     if tell and (done := [tell(worker) for worker in answered if not worker.refusal]):
         print_lines(done)
@@ -51,7 +51,7 @@ def carry_out(
 def launch(order: Order) -> tuple[list[Worker], bool]:
     """Returns the workers once all that can start have, and whether that was all of them."""
     launched = msgspec.convert(client.call("launch", msgspec.to_builtins(order), timeout=None), Launched)
-    with Store.open() as store, _reassuring():
+    with Store.open() as store, reassuring():
         chosen = [workers.get(store, uid) for uid in launched.uids]
         all_started = follow_start(store, chosen, launched.doubtful)
         return [workers.get(store, uid) for uid in launched.uids], all_started
@@ -64,7 +64,9 @@ def follow_start(store: Store, chosen: list[Worker], doubtful: list[str]) -> boo
     suspects = [worker for worker in chosen if worker.uid in doubtful]
     list(requests.as_they_settle(store, suspects, lambda worker: not worker.active, client.sync, _DOUBT_SECONDS))
     latest = [workers.get(store, worker.uid) for worker in chosen]
-    unstarted = [worker for worker in latest if not worker.started_at or worker.exit_code in _NOT_RUNNABLE]
+    unstarted = [
+        worker for worker in latest if not (worker.started_at or worker.active) or worker.exit_code in _NOT_RUNNABLE
+    ]
     for worker in unstarted:
         said = "".join(f" ({line})" for line in last_lines(worker, 1))
         name = shlex.quote(worker.id)

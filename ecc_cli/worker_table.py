@@ -41,8 +41,10 @@ def _row(worker: Worker) -> tuple[str, ...]:
         detail = f"[{len(worker.inbox)} queued] {detail}"
     return (
         worker.id,
-        worker.state + ("" if worker.standing else " (torn down)"),
-        worker.attention or "-",
+        worker.state
+        + (", merged" if worker.merged and worker.landings else "")
+        + ("" if worker.standing else " (torn down)"),
+        shown["attention"] or "-",
         _elapsed(worker),
         _count(shown["tokens"]),
         shown["cost"] or "-",

@@ -16,6 +16,7 @@ class SupervisorSettings(Struct, frozen=True, rename="camel"):
     health_interval_seconds: Seconds = 5
     tool_timeout_seconds: Seconds = 1800
     limit_wait_seconds: Seconds = 30
+    max_workers: Annotated[int, Meta(ge=1)] | None = None
     idle_exit_seconds: Seconds = 60
 
 

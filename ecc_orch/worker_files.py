@@ -39,6 +39,18 @@ class WorkerFiles:
         return self.folder / "check.log"
 
     @property
+    def seeds(self) -> Path:
+        return self.folder / "seeds.json"
+
+    @property
+    def edited_seeds(self) -> Path:
+        return self.folder / "edited-seeds.json"
+
+    @property
+    def forecast_index(self) -> Path:
+        return self.folder / "forecast-index"
+
+    @property
     def setup_done(self) -> Path:
         return self.folder / "setup-done"
 
@@ -59,6 +71,13 @@ class WorkerFiles:
     def save_environment(self, caller: dict[str, str], plan: dict[str, str]) -> None:
         private_dir("workers", self.uid)
         write_atomically(self.environment, json.dumps({"caller": caller, "plan": plan}))
+
+    def drop_what_only_a_live_worker_needs(self) -> None:
+        """Above all its variables, and the files made for its agent, which may hold some of them."""
+        for_agents = (file for file in self.folder.glob("attempt-*/*") if file.name != "status" and file.is_file())
+        queued = (*self.folder.glob("messages/*"), *self.folder.glob("attempt-*/hooks/*"))
+        for file in (self.environment, self.setup_done, self.forecast_index, *for_agents, *queued):
+            file.unlink(missing_ok=True)
 
     def load_environment(self, *, with_plan: bool = False) -> dict[str, str]:
         try:

@@ -23,9 +23,12 @@ Attention = Literal[
     "conflict",
     "gate",
 ]
+Held = Literal["dependency", "session", "machine"]
+SeedPolicy = Literal["hold", "skip", "commit"]
 Mode = Literal["interactive", "headless"]
 Permissions = Literal["ask", "edit", "full"]
 
+HAND_BACKS = 2
 ACTIVE_STATES: tuple[State, ...] = ("queued", "starting", "running")
 STANDING_TREES: tuple[Tree, ...] = ("absent", "making", "ready")
 
@@ -59,6 +62,10 @@ class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     restarts: int = 0
     timeout_seconds: float | None = None
     max_tokens: int | None = None
+    depends_on: tuple[str, ...] = ()  # uids once it is recorded; names in a plan
+    depth: int = 0  # how many workers lie before it on its longest chain
+    max_parallel: int | None = None
+    try_of: str | None = None  # the task at which it is one of several tries
 
     @property
     def adapter(self) -> str | None:
@@ -99,6 +106,29 @@ class Spending(Struct, frozen=True):
 class Message(Struct, frozen=True):
     id: str
     attempt: int | None = None  # the attempt that it is on its way to
+
+
+class MergeOrder(Struct, frozen=True):
+    into: str | None = None
+    check: str | None = None
+    squash: bool = False
+    seeds: SeedPolicy = "hold"
+    hand_backs: int = 0  # how many more times its agent may be asked to mend it
+
+
+class Landing(Struct, frozen=True):
+    """Written before the target moves, so it counts only while the target holds `commit`."""
+
+    into: str
+    tip: str
+    commit: str
+    squashed: bool
+
+
+class Conflict(Struct, frozen=True):
+    other: str  # a worker's id, or the target's name
+    files: tuple[str, ...]
+    target: bool = False
 
 
 class Refusal(Struct, frozen=True):
@@ -149,6 +179,13 @@ class Worker(Struct, frozen=True, kw_only=True):
     conversation_id: str | None = None
     transcript: str | None = None
     report: Report | None = None
+    held: Held | None = None  # what keeps it queued
+    combined: bool = False  # its base now holds its dependencies' work
+    picked: bool = False
+    merge_order: MergeOrder | None = None  # carried out once it has completed
+    down_when_done: bool = False
+    landings: tuple[Landing, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
     merged: bool | None = None
     created_at: str
     started_at: str | None = None

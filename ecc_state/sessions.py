@@ -61,4 +61,5 @@ def record_launch(store: Store, launched: list[Worker]) -> None:
             snapshot="{}",  # the workers have their own table, and are filled in when read
         )
         events.append(store, "launched", first.session_id, None, {"workers": len(launched), "base": first.base})
-        workers.add_run(store, first.session_id, launched)
+        workers.supersede(store, first.session_id)
+        workers.add(store, launched)

@@ -11,7 +11,7 @@ from ecc_state.records import TRANSITIONS, Worker
 from ecc_state.sql import workers as sql
 from ecc_state.store import Row, Store
 
-_JSON_COLUMNS = ("spec", "report", "refusal", "inbox", "usage")
+_JSON_COLUMNS = ("spec", "report", "refusal", "inbox", "usage", "merge_order", "landings", "conflicts")
 
 
 def _load(store: Store, statement: str, **values: object) -> list[Worker]:
@@ -62,6 +62,24 @@ def unfinished(store: Store) -> list[Worker]:
     return _load(store, sql.UNFINISHED)
 
 
+def waiting(store: Store) -> list[Worker]:
+    """For their turn to start, or to be merged."""
+    return _load(store, sql.WAITING)
+
+
+def to_merge(store: Store, git_dir: str) -> list[Worker]:
+    return _load(store, sql.TO_MERGE, git_dir=git_dir)
+
+
+def dependencies(store: Store, worker: Worker) -> list[Worker]:
+    return [get(store, uid) for uid in worker.spec.depends_on]
+
+
+def crowd(store: Store, session: str) -> Row:
+    """How many are starting or running: `in_session` and `on_machine`."""
+    return store.rows(sql.CROWD, session=session)[0]
+
+
 def any_unfinished(store: Store) -> bool:
     return bool(store.value(sql.ANY_UNFINISHED))
 
@@ -78,13 +96,18 @@ def ports_held(store: Store) -> set[int]:
     return {row["port"] for row in store.rows(sql.PORTS_HELD)}
 
 
-def add_run(store: Store, session: str, launched: list[Worker]) -> None:
-    """Record a launch. Workers of the session's earlier runs stay in the store, and can still be restored."""
+def supersede(store: Store, session: str) -> None:
+    """The workers of a session's earlier runs stay in the store, and can still be restored."""
+    store.execute(sql.SUPERSEDE_SESSION, session=session)
+
+
+def add(store: Store, launched: list[Worker]) -> None:
+    session = launched[0].session_id
     with store.transaction():
-        store.execute(sql.SUPERSEDE_SESSION, session=session)
         for worker in launched:
             store.execute(sql.INSERT, **_columns(worker))
             events.append(store, "queued", session, worker.id, {"branch": worker.branch, "worktree": worker.worktree})
+        store.execute(sql.SETTLE_SESSION, session=session, now=now_iso())
 
 
 def change(store: Store, uid: str, event: str | None, changes: Mapping[str, Any]) -> Worker:

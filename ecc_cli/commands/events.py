@@ -15,7 +15,7 @@ from ecc_state import events
 from ecc_state.store import Row, Store
 from ecc_state.text import shorten
 
-_SHOWN = ("request", "activity", "attention", "reason", "pid", "branch", "workers")
+_SHOWN = ("request", "activity", "attention", "reason", "pid", "branch", "workers", "merged")
 
 
 def command(

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,9 @@ from ecc_cli.plans import ApproveFlag, get_approval
 from ecc_cli.worker_table import print_workers
 from ecc_orch.launch.order import Order, order_from_here
 from ecc_orch.plans.plan import load_plan, plan_for_tasks
-from ecc_state.store import Store
+from ecc_state import workers
+from ecc_state.errors import EccError
+from ecc_state.store import Row, Store
 
 _FILE_NAME = re.compile(r"\S+\.([jsno]{4}|toml|ya?ml)", re.IGNORECASE)
 
@@ -34,6 +37,14 @@ def command(
     ] = None,
     setup: Annotated[str | None, typer.Option(help="Run this in each worktree first.")] = None,
     check: Annotated[str | None, typer.Option(help="A command that must pass before a worker is completed.")] = None,
+    tries: Annotated[
+        str | None, typer.Option(help="Several tries at each task: a number, or agents as in claude,codex.")
+    ] = None,
+    max_parallel: Annotated[int | None, typer.Option(help="How many may run at once.")] = None,
+    add: Annotated[bool, typer.Option("--add", help="Add the workers to a session that is up.")] = False,
+    after: Annotated[
+        list[str] | None, typer.Option(help="With --add: the tasks depend on this worker. Repeatable.")
+    ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Go on as `ecc wait`.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check everything and show what would start.")] = False,
     force: ApproveFlag = False,
@@ -61,11 +72,15 @@ def command(
         "seedPaths": seed,
         "setup": setup,
         "check": check,
+        "tries": tries and (int(tries) if tries.isdecimal() else tries.split(",")),
+        "maxParallel": max_parallel,
     }
     settings = {key: value for key, value in given.items() if value is not None}
     plan_file = _plan_file(what, has_program=bool(agent or launcher))
-    loaded = load_plan(plan_file, settings) if plan_file else plan_for_tasks(what, settings)
-    order = order_from_here(loaded, numbered=not plan_file)
+    if after and plan_file:
+        raise EccError("--after is for tasks on the command line", 'in a plan, use "dependsOn"')
+    loaded = load_plan(plan_file, settings) if plan_file else plan_for_tasks(what, settings, after or [])
+    order = order_from_here(loaded, numbered=not plan_file, add=add)
     if dry_run:
         _show_preview(order, plan_file, as_json)
         return
@@ -95,7 +110,7 @@ def _show_preview(order: Order, plan_file: Path | None, as_json: bool) -> None:
     from ecc_orch.views.preview import preview_document
 
     with Store.open() as store:
-        document = preview_document(preview(store, order), plan_file)
+        document = preview_document(preview(store, order), plan_file, workers.every(store) if order.add else [])
     if as_json:
         print_json(document)
         return
@@ -104,3 +119,20 @@ def _show_preview(order: Order, plan_file: Path | None, as_json: bool) -> None:
     print_lines(
         [f"Session {document['sessionName']} would start:", *table([("WORKER", "BRANCH", "WORKTREE", "RUNS"), *rows])]
     )
+    if any(worker["dependsOn"] for worker in document["workers"]):
+        print_lines(["", *_drawn(document["workers"])])
+
+
+def _drawn(planned: list[Row]) -> Iterator[str]:
+    """Each worker hangs under the last of its dependencies to finish, and names the others."""
+    depth = {worker["workerName"]: worker["depth"] for worker in planned}
+    below: dict[str | None, list[Row]] = {}
+    for worker in planned:
+        parent = max((name for name in worker["dependsOn"] if name in depth), key=depth.__getitem__, default=None)
+        below.setdefault(parent, []).append(worker | {"also": [name for name in worker["dependsOn"] if name != parent]})
+    pending = [(worker, "", "") for worker in reversed(below.get(None, []))]
+    while pending:
+        worker, branch, indent = pending.pop()
+        yield branch + worker["workerName"] + (f" (also after {', '.join(worker['also'])})" if worker["also"] else "")
+        for from_last, child in enumerate(reversed(below.get(worker["workerName"], []))):
+            pending.append((child, indent + ("├─ " if from_last else "└─ "), indent + ("│  " if from_last else "   ")))

@@ -8,8 +8,9 @@ from ecc_cli.output import NEEDS_OPERATOR, JsonFlag
 from ecc_cli.worker_table import print_workers
 from ecc_orch.lookup import select
 from ecc_orch.requests import changes
-from ecc_orch.rules.progress import can_go_on_unaided
+from ecc_orch.rules.progress import anything_can_go_on, went_well
 from ecc_orch.supervisor import client
+from ecc_state import workers
 from ecc_state.errors import EccError
 from ecc_state.store import Store
 
@@ -36,8 +37,12 @@ def wait_and_exit(target: str, timeout: float | None, as_json: bool) -> NoReturn
         client.freshen(store)
         for _ in changes(store, client.sync, timeout):
             found = select(store, [target])
-            if not any(map(can_go_on_unaided, found)):
+            if anything_can_go_on(found, workers.standing(store)):
+                continue
+            client.freshen(store)  # what has just ended may let another start
+            found = select(store, [target])
+            if not anything_can_go_on(found, workers.standing(store)):
                 print_workers(found, as_json=as_json)
-                raise typer.Exit(0 if all(worker.state == "completed" for worker in found) else NEEDS_OPERATOR)
+                raise typer.Exit(0 if went_well(found) else NEEDS_OPERATOR)
     print_workers(found, as_json=as_json)
     raise EccError(f"timed out after {timeout:g} seconds; the workers go on")

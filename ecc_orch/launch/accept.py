@@ -26,12 +26,15 @@ def preview(store: Store, order: Order, *, check: bool = True) -> list[Worker]:
     """The workers that the order would start."""
     repository = inspect_repository(order)
     session = session_name(order, repository, lambda name: sessions.get(store, name) is not None)
-    planned = lay_out(order, repository, session)
+    existing = workers.of_session(store, session) if order.add else []
+    if order.add and not (existing and existing[0].git_dir == str(repository.git_dir)):
+        raise EccError(f"cannot add to {session}: this repository has no session of that name", "leave out --add")
+    planned = lay_out(order, repository, session, existing)
     if check:
         if sessions.get(store, session) and not workers.of_session(store, session):
             raise EccError(f"cannot start the session {session}: one of ECC's has that name", "choose another name")
         standing = workers.standing(store)
-        earlier = [worker for worker in standing if worker.session_id == session]
+        earlier = [worker for worker in standing if worker.session_id == session and not order.add]
         _require_replaceable(order, planned[0], earlier)
         leaving, taken = {worker.worktree for worker in earlier}, {worker.worktree for worker in standing}
         check_launch(planned, repository, _search_paths(order, planned), leaving, taken)
@@ -47,7 +50,7 @@ def _require_replaceable(order: Order, new: Worker, earlier: list[Worker]) -> No
     if earlier and not order.plan.replace_existing:
         raise EccError(
             f"cannot start the session {new.session_id}: it is already up",
-            f"choose another name, or run `ecc down {new.session_id}` first, which saves its work",
+            f"choose another name, pass --add, or run `ecc down {new.session_id}` first, which saves its work",
         )
 
 
@@ -59,11 +62,11 @@ def _search_paths(order: Order, planned: list[Worker]) -> dict[str, str]:
 def accept(store: Store, order: Order, wake: Callable[[], None]) -> Launched:
     while True:
         with _one_at_a_time:
-            if repeated := [worker for worker in workers.standing(store) if worker.run == order.run]:
-                return Launched(repeated[0].session_id, [worker.uid for worker in repeated])
+            if repeated := workers.find(store, order.uid(1)):
+                return Launched(repeated.session_id, [order.uid(n) for n in range(1, len(order.assignments()) + 1)])
             planned = preview(store, order)
             earlier = [worker for worker in workers.standing(store) if worker.session_id == planned[0].session_id]
-            if not earlier:
+            if order.add or not earlier:
                 return _record(store, order, planned)
         requests.ask(store, earlier, "down")
         requests.require_met(requests.await_answers(store, earlier, wake), "down")
@@ -75,7 +78,9 @@ def _record(store: Store, order: Order, planned: list[Worker]) -> Launched:
             WorkerFiles(worker.uid).save_environment(order.env, assignment.env)
         with store.transaction():
             ports = free_ports(workers.ports_held(store))
-            sessions.record_launch(store, [replace(worker, port=next(ports)) for worker in planned])
+            (workers.add if order.add else sessions.record_launch)(
+                store, [replace(w, port=next(ports)) for w in planned]
+            )
     except (EccError, OSError):
         for worker in planned:
             delete_tree(WorkerFiles(worker.uid).folder)

@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
+from ecc_orch.launch.briefing import briefed_task
 from ecc_state.files import write_atomically
 from ecc_state.records import Worker
 
@@ -30,7 +31,9 @@ def write_files(worker: Worker, *, launching: bool = True) -> None:
     _exclude(worker, default_root if session_folder.parent == default_root else session_folder)
     _exclude(worker, worker.path)
     Path(worker.coordination).mkdir(parents=True, exist_ok=True)
-    write_atomically(task_file(worker), _task(worker), mode=0o666)
+    write_atomically(
+        task_file(worker), _task(worker, briefed_task(worker) if launching else worker.spec.task), mode=0o666
+    )
     if launching or not status_file(worker).exists():
         status = f"# Status: {_title(worker)}\n\n- State: not started\n{_location(worker)}"
         write_atomically(status_file(worker), status, mode=0o666)
@@ -51,7 +54,7 @@ def _location(worker: Worker) -> str:
     return f"- Worktree: `{worker.worktree}`\n- Branch: `{worker.branch}`\n"
 
 
-def _task(worker: Worker) -> str:
+def _task(worker: Worker, task: str) -> str:
     seeds = "".join(f"- `{path}`\n" for path in worker.spec.seed_paths)
     return (
         f"# Worker Task: {_title(worker)}\n\n"
@@ -61,7 +64,7 @@ def _task(worker: Worker) -> str:
         f"- Launcher status file: `{status_file(worker)}`\n"
         f"- Launcher handoff file: `{handoff_file(worker)}`\n"
         + (f"\n## Seeded Local Overlays\n{seeds}" if seeds else "")
-        + f"\n## Objective\n{worker.spec.task}\n"
+        + f"\n## Objective\n{task}\n"
     )
 
 

@@ -16,6 +16,11 @@ class Order(Struct, frozen=True):
     tmux_socket: str
     run: str  # lets a repeated order be recognised
     numbered: bool = False  # name the session run-1, run-2, ... if the plan does not name it
+    add: bool = False  # to a session that is up
+
+    def uid(self, position: int) -> str:
+        """Of the worker at that place in the plan; the same if the order is repeated."""
+        return f"{self.run[:8]}{position:04x}"
 
     def assignments(self) -> list[Assignment]:
         return assignments(self.plan, self.agents)
@@ -27,8 +32,10 @@ class Launched(Struct, frozen=True):
     doubtful: list[str] = []  # their program seems to be missing, so they are likely to fail at once
 
 
-def order_from_here(loaded: Loaded, *, numbered: bool = False) -> Order:
-    return Order(loaded.plan, loaded.agents, os.getcwd(), inheritable(os.environ), tmux_socket(), new_id(), numbered)
+def order_from_here(loaded: Loaded, *, numbered: bool = False, add: bool = False) -> Order:
+    return Order(
+        loaded.plan, loaded.agents, os.getcwd(), inheritable(os.environ), tmux_socket(), new_id(), numbered, add
+    )
 
 
 def new_id() -> str:

@@ -12,6 +12,7 @@ from ecc_orch import messages
 from ecc_orch.agents.base import Invocation, Start
 from ecc_orch.agents.registry import agent_named
 from ecc_orch.launch import coordination
+from ecc_orch.launch.briefing import briefed_task
 from ecc_orch.launch.layout import shell_command
 from ecc_orch.output_log import last_lines
 from ecc_orch.supervisor.wake import wake_path
@@ -116,7 +117,7 @@ def _invocation(worker: Worker, attempt: AttemptFiles) -> Invocation:
     elif resume:
         text = messages.as_prompt(worker) or prompt("resume")
     else:
-        text = prompt(spec.mode, task=spec.task, branch=worker.branch)
+        text = prompt(spec.mode, task=briefed_task(worker), branch=worker.branch)
         text += "\n" + prompt("check", check=shell_command(worker, spec.check)) if spec.check else ""
     if spec.check:
         worker = replace(worker, spec=replace(spec, check=shell_command(worker, spec.check)))

@@ -3,9 +3,10 @@
 import json
 import shlex
 from pathlib import Path
-from typing import Annotated, Any, cast, get_args
+from typing import Annotated, Any, Literal, cast, get_args
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from ecc_orch.agents.registry import AGENTS, ALIASES
 from ecc_orch.config import Seconds, load_config
@@ -13,9 +14,10 @@ from ecc_orch.documents import convert, read_document, suggest
 from ecc_orch.plans.names import first_free, name_for_task
 from ecc_orch.plans.repository_defaults import RepositoryDefaults, find_defaults
 from ecc_state.errors import EccError
-from ecc_state.records import Mode, Permissions, Spec
+from ecc_state.records import HAND_BACKS, MergeOrder, Mode, Permissions, Spec
 
 MAX_WORKERS = 1000
+MAX_TRIES = 20
 MAX_NAME_LENGTH = 500
 MAX_TASK_BYTES = 100_000  # with our own few lines it must fit one argument, which Linux caps at 128 KiB
 _RESTARTS_OF_AN_AGENT = 3
@@ -41,11 +43,15 @@ class Settings(Struct, kw_only=True, rename="camel"):
     restarts: Count | None = None
     timeout_seconds: Seconds | None = None
     max_tokens: Annotated[int, Meta(gt=0, le=10**15)] | None = None
+    tries: Annotated[int, Meta(ge=1, le=MAX_TRIES)] | Annotated[list[str], Meta(max_length=MAX_TRIES)] | None = None
+    auto_merge: bool | Literal["squash"] | None = None
+    auto_down: bool | None = None
 
 
 class Task(Settings, kw_only=True):
     name: str | int = ""
     task: str = ""
+    depends_on: list[str | int] = []
 
 
 class Plan(Settings, kw_only=True):
@@ -54,6 +60,7 @@ class Plan(Settings, kw_only=True):
     worktree_root: str = ""
     coordination_root: str = ""
     base_ref: str = ""
+    max_parallel: Annotated[int, Meta(ge=1, le=10**6)] | None = None
     replace_existing: bool = False
     workers: list[Task] = []
 
@@ -64,6 +71,8 @@ class Assignment(Struct, frozen=True):
     name: str
     spec: Spec
     env: dict[str, str]
+    merge_order: MergeOrder | None
+    down_when_done: bool
 
 
 class Loaded(Struct, frozen=True):
@@ -76,12 +85,15 @@ def load_plan(path: Path, overrides: dict[str, Any] | None = None) -> Loaded:
     return _checked(_overlaid(read_document(path, "plan"), overrides or {}), f"the plan {path}")
 
 
-def plan_for_tasks(tasks: list[str], settings: dict[str, Any]) -> Loaded:
+def plan_for_tasks(tasks: list[str], settings: dict[str, Any], after: list[str]) -> Loaded:
     """The plan for tasks given on the command line. Each worker is named after its task."""
     named: dict[str, str] = {}
     for task in tasks:
         named[first_free(name_for_task(task), named.__contains__)] = task
-    return _checked(settings | {"workers": [{"name": n, "task": t} for n, t in named.items()]}, "the command line")
+    return _checked(
+        settings | {"workers": [{"name": n, "task": t, "dependsOn": after} for n, t in named.items()]},
+        "the command line",
+    )
 
 
 def _overlaid(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -116,19 +128,53 @@ def _checked(document: dict[str, Any], source: str) -> Loaded:
 
 
 def assignments(plan: Plan, agents: dict[str, str]) -> list[Assignment]:
-    found: dict[str, Assignment] = {}
+    found: list[Assignment] = []
+    names: set[str] = set()
     for number, task in enumerate(plan.workers, 1):
         name = str(task.name) if str(task.name).strip() else f"worker-{number}"
         if len(name) > MAX_NAME_LENGTH:
             raise EccError(f"the name of worker {number} is longer than the limit of {MAX_NAME_LENGTH} characters")
-        if name in found:
-            raise EccError(f'two workers are named "{name}"', "give each worker its own name")
         try:
-            env = _environment(plan, task)
-            found[name] = Assignment(name, _spec(plan, task, agents, tuple(env)), env)
+            made = [
+                _assignment(plan, one_try, agents, name if one_try.name != name else None)
+                for one_try in _tries(plan, replace(task, name=name))
+            ]
         except EccError as error:
             raise error.about(f'worker "{name}"') from error
-    return list(found.values())
+        for new in {name, *(assignment.name for assignment in made)}:
+            if new in names:
+                raise EccError(f'two workers are named "{new}"', "give each worker its own name")
+            names.add(new)
+        found += made
+        if len(found) > MAX_WORKERS:
+            raise EccError(f"with their tries, the workers are over the limit of {MAX_WORKERS}")
+    return found
+
+
+def _tries(plan: Plan, task: Task) -> list[Task]:
+    tries = plan.tries if task.tries is None else task.tries
+    if isinstance(tries, list) and tries:
+        each = [replace(task, agent=agent, launcher_command=None) for agent in tries]
+        # Its model and arguments are meant for its own agent.
+        each = [
+            one if one.agent == (task.agent or plan.agent) else replace(one, model=None, agent_args=[]) for one in each
+        ]
+    else:
+        each = [task] * (tries or 1) if isinstance(tries, int) else [task]
+    return each if len(each) == 1 else [replace(one, name=f"{task.name}-{n}") for n, one in enumerate(each, 1)]
+
+
+def _assignment(plan: Plan, task: Task, agents: dict[str, str], try_of: str | None) -> Assignment:
+    env = _environment(plan, task)
+    depends_on = tuple(dict.fromkeys(map(str, task.depends_on)))
+    spec = replace(
+        _spec(plan, task, agents, tuple(env)), depends_on=depends_on, max_parallel=plan.max_parallel, try_of=try_of
+    )
+    merge = plan.auto_merge if task.auto_merge is None else task.auto_merge
+    order = MergeOrder(squash=merge == "squash", hand_backs=HAND_BACKS) if merge else None
+    return Assignment(
+        str(task.name), spec, env, order, bool(plan.auto_down if task.auto_down is None else task.auto_down)
+    )
 
 
 def _spec(plan: Plan, task: Task, agents: dict[str, str], env_names: tuple[str, ...]) -> Spec:

@@ -5,7 +5,9 @@ from msgspec.structs import replace
 from ecc_orch.rules import upkeep
 from ecc_orch.rules.activity import activity_changes
 from ecc_orch.rules.endings import forced_ending, own_ending
+from ecc_orch.rules.merging import held_back
 from ecc_orch.rules.observation import Observation
+from ecc_orch.rules.progress import is_due_down
 from ecc_orch.rules.steps import Step, ended, requeued
 from ecc_state.clock import iso
 from ecc_state.errors import CouldNotLook, EccError
@@ -28,6 +30,7 @@ def next_step(worker: Worker, seen: Observation, now: float) -> Step | None:
         or upkeep.over_budget(worker, now)
         or upkeep.next_message(worker, now)
         or upkeep.next_alert(worker)
+        or _towards_landing(worker, seen)
     )
 
 
@@ -47,12 +50,7 @@ def _running(worker: Worker, pid: int, now: float) -> Step:
 
 def _towards_completion(worker: Worker, seen: Observation, now: float) -> Step | None:
     if worker.state == "queued":
-        if worker.due_at and now < worker.due_at:
-            return None
-        tree = "ready" if worker.tree == "ready" else "making"
-        starting = {"state": "starting", "tree": tree, "due_at": None, "activity": None}
-        # What a crashed attempt left running must not work beside the next one.
-        return Step("starting", starting, "end_processes" if worker.attempt > 1 else None)
+        return _out_of_the_queue(worker, seen, now)
     if not worker.active:
         return None
     if worker.checking:
@@ -64,6 +62,41 @@ def _towards_completion(worker: Worker, seen: Observation, now: float) -> Step |
     if seen.pane_opened_at is None or now - seen.pane_opened_at > _PANE_PATIENCE_SECONDS:
         return Step("pane-opened", effect="open_pane")
     return None
+
+
+def _out_of_the_queue(worker: Worker, seen: Observation, now: float) -> Step | None:
+    if worker.attempt > 1 and not seen.swept:
+        return Step("swept", effect="end_processes")  # what the last attempt left must not work beside the next
+    if worker.due_at and now < worker.due_at:
+        return None
+    if hold := seen.hold:
+        wanted = {"held": hold.held, "attention": hold.attention, "reason": hold.reason}
+        return None if all(getattr(worker, key) == wanted[key] for key in wanted) else Step("held", wanted)
+    free = dict.fromkeys(("held", "attention", "reason"))
+    if worker.spec.depends_on and not worker.combined:
+        # While a clash is being tried again it stays on show.
+        clashed = worker.refusal and worker.reason == _with_hint(worker.refusal)
+        return (
+            Step("released", free)
+            if worker.held and not clashed
+            else Step("combined", free | {"combined": True, "refusal": None}, "combine")
+        )
+    tree = "ready" if worker.tree == "ready" else "making"
+    return Step("starting", free | {"state": "starting", "tree": tree, "due_at": None, "activity": None})
+
+
+def _towards_landing(worker: Worker, seen: Observation) -> Step | None:
+    if seen.turn_to_merge:
+        return Step("merging", effect="merge")
+    if worker.attention == "conflict" and worker.merged:  # by hand
+        return Step("merged", {"attention": None, "reason": None})
+    if worker.standing and is_due_down(worker):
+        return Step("requested", {"request": "down", "down_when_done": False, "refusal": None})
+    return None
+
+
+def _with_hint(error: EccError | Refusal) -> str:
+    return "; ".join(filter(None, (error.message, error.hint)))
 
 
 def _towards_request(worker: Worker, now: float) -> Step:
@@ -82,7 +115,14 @@ def _towards_request(worker: Worker, now: float) -> Step:
             step = requeued(worker, "restarted", restarts=worker.restarts + 1, tokens_forgiven=worker.tokens or 0)
             return replace(step, changes=step.changes | afresh, effect="end_processes", answers="restart")
         case "down":
-            gone = {"tree": "removed", "inbox": (), **dict.fromkeys(("port", "pid", "activity", "attention"))}
+            gone = {
+                "tree": "removed",
+                "inbox": (),
+                "conflicts": (),
+                "merge_order": None,
+                "down_when_done": False,
+                **dict.fromkeys(("port", "pid", "activity", "attention")),
+            }
             return Step("torn-down", gone, "tear_down", "down")
     return Step("restored", {"tree": "ready", "current": True}, "restore", "restore")
 
@@ -93,10 +133,15 @@ def after_failure(worker: Worker, step: Step, error: EccError, now: float) -> St
         return None
     if step.effect in ("tally", "announce"):
         return step  # neither is worth holding a worker up for
+    if step.effect == "merge":
+        return held_back(worker, error)
+    if step.effect == "combine":
+        clash = {"held": "dependency", "attention": "dependency", "refusal": Refusal(error.message, error.hint)}
+        return None if worker.reason == _with_hint(error) else Step("delayed", clash | {"reason": _with_hint(error)})
     if isinstance(error, CouldNotLook):
         return None if worker.reason == error.message else Step("delayed", {"reason": error.message})
     if step.answers or (worker.request and step.effect == "end_processes"):
         return Step("refused", {"refusal": Refusal(error.message, error.hint)}, answers=step.answers or worker.request)
     if worker.request:
         return ended("stopped", now)
-    return ended("failed", now, "; ".join(filter(None, (error.message, error.hint))))
+    return ended("failed", now, _with_hint(error))

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from ecc_orch.rules.graph import Hold
 from ecc_state.records import Activity, Attention, Report
 
 
@@ -58,3 +59,6 @@ class Observation(Struct, frozen=True, kw_only=True):
     report: Report | None = None
     outcome: Outcome | None = None
     health: Health | None = None
+    hold: Hold | None = None  # on a queued worker
+    swept: bool = False  # this supervisor has ended what the attempt before left running
+    turn_to_merge: bool = False

@@ -1,5 +1,6 @@
 """Questions about how far workers have come."""
 
+from ecc_orch.rules.graph import are_rivals, is_due_to_merge
 from ecc_state.records import Worker
 
 
@@ -8,12 +9,40 @@ def ended_badly(worker: Worker) -> bool:
 
 
 def is_on_its_way(worker: Worker) -> bool:
-    """It is about to run, with nobody's help."""
-    return worker.state in ("queued", "starting")
+    """It is about to run, and waits for no other worker."""
+    return worker.state == "starting" or (worker.state == "queued" and not (worker.held or worker.started_at))
 
 
 def can_go_on_unaided(worker: Worker) -> bool:
+    """By itself. One that waits for other workers goes on only if they do."""
+    if worker.request or is_due_to_merge(worker) or is_due_down(worker):
+        return True
     about_to_be_told = worker.inbox and worker.spec.adapter and worker.activity != "waiting"
-    if worker.request or (about_to_be_told and (worker.pid or worker.state == "completed")):
-        return worker.request is not None or worker.attention not in ("stuck", "loop")
-    return worker.active and worker.attention is None
+    if about_to_be_told and (worker.pid or worker.state == "completed"):
+        return worker.attention not in ("stuck", "loop")
+    return worker.active and worker.attention is None and worker.held is None
+
+
+def is_due_down(worker: Worker) -> bool:
+    at_rest = not (worker.merge_order or worker.attention or worker.inbox)
+    return (
+        worker.down_when_done
+        and worker.state == "completed"
+        and at_rest
+        and (worker.spec.try_of is None or worker.picked)
+    )
+
+
+def anything_can_go_on(awaited: list[Worker], standing: list[Worker]) -> bool:
+    waiting = [worker for worker in awaited if worker.state == "queued" and worker.held and not worker.attention]
+    sessions = {worker.session_id for worker in waiting}
+    involved = [*awaited, *(worker for worker in standing if worker.session_id in sessions)] if waiting else awaited
+    for_machine = waiting and any(worker.state == "queued" and worker.held == "machine" for worker in involved)
+    return any(map(can_go_on_unaided, [*awaited, *standing] if for_machine else involved))
+
+
+def went_well(found: list[Worker]) -> bool:
+    """All completed and none was held back from its merge. Once a try is picked, the others do not count."""
+    picked = [worker for worker in found if worker.picked]
+    counted = [w for w in found if w.picked or not any(are_rivals(w, winner) for winner in picked)]
+    return all(worker.state == "completed" and worker.attention != "conflict" for worker in counted)

@@ -9,6 +9,7 @@ from ecc_state.records import Request, State, Worker
 
 # Safe to repeat, every one: a supervisor may die between doing one and recording it.
 Effect = Literal[
+    "combine",
     "check_out",
     "open_pane",
     "end_processes",
@@ -17,6 +18,7 @@ Effect = Literal[
     "run_check",
     "deliver",
     "announce",
+    "merge",
     "tear_down",
     "restore",
 ]
@@ -36,7 +38,7 @@ class Step(Struct, frozen=True):
 def ended(state: State, now: float, reason: str | None = None, effect: Effect | None = None, **more: Any) -> Step:
     attention = state if state in ("failed", "interrupted") else None
     ending = {"state": state, "attention": attention, "reason": reason, "ended_at": iso(now), "checking": False}
-    return Step(state, ending | dict.fromkeys(("activity", "pid", "due_at")) | more, effect)
+    return Step(state, ending | dict.fromkeys(("activity", "pid", "due_at", "held")) | more, effect)
 
 
 def requeued(worker: Worker, event: str, sends: str | None = None, **more: Any) -> Step:

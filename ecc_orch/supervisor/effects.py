@@ -9,9 +9,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ecc_orch.landing.combine import combined_base
+from ecc_orch.landing.merge import Mendable, land
+from ecc_orch.landing.trial import clear_away
 from ecc_orch.launch import coordination, pane
 from ecc_orch.output_log import pane_text
 from ecc_orch.rules.endings import after_death
+from ecc_orch.rules.graph import prerequisites
+from ecc_orch.rules.merging import held_back, landed
 from ecc_orch.rules.steps import Effect, Step
 from ecc_orch.supervisor.alerts import announce
 from ecc_orch.supervisor.checks import run_check
@@ -20,7 +25,7 @@ from ecc_orch.supervisor.spending import record_spending
 from ecc_orch.system import processes
 from ecc_orch.system.ports import free_ports
 from ecc_orch.system.tmux import TmuxError, tmux_at
-from ecc_orch.worker_files import AttemptFiles
+from ecc_orch.worker_files import AttemptFiles, WorkerFiles
 from ecc_orch.worktrees.create import create
 from ecc_orch.worktrees.ownership import Worktree, job_owner
 from ecc_orch.worktrees.remove import save_and_remove
@@ -133,18 +138,39 @@ def _run_check(worker: Worker) -> Step:
         return run_check(worker)
 
 
+def _combine(worker: Worker) -> Changes:
+    with Store.open() as store:
+        return {"base": combined_base(worker, prerequisites(worker, workers.dependencies(store, worker)))}
+
+
+def _merge(worker: Worker) -> Step:
+    assert worker.merge_order
+    if worker.tree == "purged":
+        return landed(worker)  # only one that is merged already is queued
+    try:
+        with _changing(worker), Store.open() as store:
+            land(store, worker, worker.merge_order)
+    except Mendable as error:
+        return held_back(worker, error, error.advice)
+    finally:
+        if not worker.standing:
+            WorkerFiles(worker.uid).environment.unlink(missing_ok=True)
+    return landed(worker)
+
+
 def _tear_down(worker: Worker) -> Changes:
     if not worker.standing:
         return {"tree": worker.tree}
     _end_processes(worker)
-    with _changing(worker) as (tree, _):
+    with _changing(worker) as (tree, resumed):
+        if resumed:
+            clear_away(worker)
         merged = save_and_remove(tree)
     with suppress(TmuxError):  # the work is safe, and a dead pane is no reason to say otherwise
         if screen := pane_text(worker):
             write_atomically(tree.files.last_screen, screen)
         tmux_at(worker.tmux_socket).close(worker.uid)
-    for file in (tree.files.environment, tree.files.setup_done):
-        file.unlink(missing_ok=True)
+    tree.files.drop_what_only_a_live_worker_needs()
     return {"merged": merged}
 
 
@@ -157,6 +183,7 @@ def _restore(worker: Worker) -> Changes:
 
 
 EFFECTS: dict[Effect, Callable[[Worker], Result]] = {
+    "combine": _combine,
     "check_out": _check_out,
     "open_pane": _open_pane,
     "end_processes": _end_processes,
@@ -165,7 +192,8 @@ EFFECTS: dict[Effect, Callable[[Worker], Result]] = {
     "run_check": _run_check,
     "deliver": deliver,
     "announce": announce,
+    "merge": _merge,
     "tear_down": _tear_down,
     "restore": _restore,
 }
-MARK_BUSY: tuple[Effect, ...] = ("check_out", "run_check", "tear_down", "restore")
+MARK_BUSY: tuple[Effect, ...] = ("check_out", "run_check", "merge", "tear_down", "restore")

@@ -8,11 +8,12 @@ from ecc_orch.supervisor import effects
 from ecc_state.records import Worker
 
 _THREADS = 64
-_MAY_HANG: tuple[Effect, ...] = ("check_out", "run_check")  # they run the user's hooks and commands
+_MAY_HANG: tuple[Effect, ...] = ("check_out", "run_check", "merge")  # they run the user's hooks and commands
 
 
 class Job:
-    def __init__(self, step: Step, result: "Future[effects.Result]") -> None:
+    def __init__(self, worker: Worker, step: Step, result: "Future[effects.Result]") -> None:
+        self.git_dir = worker.git_dir
         self.step = step
         self.result = result
         self.abandoning: Future[None] | None = None
@@ -29,9 +30,15 @@ class Jobs:
 
     def begin(self, worker: Worker, step: Step) -> None:
         assert step.effect
-        job = Job(step, self._pools[step.effect].submit(effects.EFFECTS[step.effect], worker))
+        job = Job(worker, step, self._pools[step.effect].submit(effects.EFFECTS[step.effect], worker))
         self.underway[worker.uid] = job
         job.result.add_done_callback(lambda _: self._when_done(worker.uid))
+
+    def is_merging_beside(self, worker: Worker, step: Step) -> bool:
+        """Merges into one repository go one at a time, even if a more urgent one has joined the queue since."""
+        return step.effect == "merge" and any(
+            job.step.effect == "merge" and job.git_dir == worker.git_dir for job in self.underway.values()
+        )
 
     def hurry(self, worker: Worker) -> None:
         """A stop does not wait for a job that may hang for ever."""

@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 SWEEP_SECONDS = 5
 _RETRY_SECONDS = 1
 _VERDICT_SECONDS = 8
+_MATTERS_TO_OTHERS = frozenset(("ended_at", "merge_order", "held"))
 
 
 class Loop:
@@ -51,6 +52,7 @@ class Loop:
         self._sleep = SleepDetector(SWEEP_SECONDS)
         self._memories: dict[str, Memory] = {}
         self._timers: dict[str, float] = {}
+        self._queue_stirred = False
 
     def run(self) -> NoReturn:
         self._guarded(lambda: self._reconcile_all(workers.watched(self._store)))
@@ -64,6 +66,7 @@ class Loop:
             self._timers = {uid: at for uid, at in self._timers.items() if uid not in due}
             for uid in woken | due:
                 self._guarded(self._look_at_unfinished if uid == EVERYONE else partial(self._look_at, uid))
+            self._guarded(self._look_at_the_queue)
 
     def sync(self) -> None:
         """From any other thread: return once every unfinished worker has been looked at afresh."""
@@ -72,6 +75,7 @@ class Loop:
         def look() -> None:
             try:
                 self._look_at_unfinished()
+                self._look_at_the_queue()
             finally:
                 looked.set_result([job for job in self._jobs.underway.values() if _concerns_the_dead(job.step)])
 
@@ -131,10 +135,10 @@ class Loop:
         heard = False
         while True:
             memory = self._memory(worker)
-            seen, hooks = observe(worker, memory, self._settings)
+            seen, hooks = observe(self._store, worker, memory, self._settings)
             step = next_step(worker, seen, time.time())
             if step and not step.effect:
-                worker = record(self._store, worker, step)
+                worker = self._record(worker, step)
             for hook in hooks:
                 hook.unlink()
             heard = heard or bool(hooks)
@@ -148,10 +152,22 @@ class Loop:
             threading.Thread(target=self._watch, args=(worker,), daemon=True).start()
         if step and time.time() < memory.retry_at.get(step.event, 0):
             self._timers[worker.uid] = memory.retry_at[step.event]
-        elif step:
+        elif step and not self._jobs.is_merging_beside(worker, step):
             self._jobs.begin(worker, step)
-        elif not (worker.active or (seen.runner and seen.runner.alive)):
+        elif not (step or worker.active or (seen.runner and seen.runner.alive)):
             del self._memories[worker.uid]
+
+    def _record(self, worker: Worker, step: Step) -> Worker:
+        self._queue_stirred = (
+            self._queue_stirred or not _MATTERS_TO_OTHERS.isdisjoint(step.changes) or bool(step.answers)
+        )
+        return record(self._store, worker, step)
+
+    def _look_at_the_queue(self) -> None:
+        """One worker's ending may let another start, or merge."""
+        while self._queue_stirred:
+            self._queue_stirred = False
+            self._reconcile_all(workers.waiting(self._store))
 
     def _memory(self, worker: Worker) -> Memory:
         known = self._memories.get(worker.uid)
@@ -171,11 +187,12 @@ class Loop:
         try:
             worker = workers.get(self._store, uid)
             if not job.result.cancelled() and (step := self._outcome(worker, job)):
-                worker = record(self._store, worker, step)
+                worker = self._record(worker, step)
                 if job.step.effect in effects.MARK_BUSY and not job.result.exception():
                     WorkerFiles(uid).busy.unlink(missing_ok=True)
         finally:
             del self._jobs.underway[uid]
+            self._queue_stirred = self._queue_stirred or job.step.effect == "merge"
         self._reconcile(worker)
 
     def _outcome(self, worker: Worker, job: Job) -> Step | None:
@@ -189,7 +206,7 @@ class Loop:
             error = EccError(f"a fault in ecc: {error!r}")
         outcome = after_failure(worker, step, explain(error), time.time())
         if outcome is None or outcome.event == "delayed":
-            memory.retry_at[step.event] = time.time() + _RETRY_SECONDS
+            memory.retry_at[step.event] = time.time() + _RETRY_SECONDS * (3 if step.effect == "combine" else 1)
         return outcome
 
 

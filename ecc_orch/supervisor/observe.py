@@ -10,10 +10,13 @@ import msgspec
 from ecc_orch.agents.narrator import EVENT_KEY
 from ecc_orch.agents.registry import agent_named
 from ecc_orch.config import SupervisorSettings
+from ecc_orch.rules.graph import Crowd, Hold, hold_on, is_due_to_merge, next_to_merge
 from ecc_orch.rules.observation import AgentEvent, Health, Observation, Outcome
 from ecc_orch.rules.steps import Step
 from ecc_orch.worker_files import AttemptFiles, read_record
+from ecc_state import workers
 from ecc_state.records import Report, Worker
+from ecc_state.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +33,7 @@ class Memory:
         self.look: AgentEvent | None = None
         self.heard_at = float("-inf")
         self.watched = False
+        self.swept = False
         self.retry_at: dict[str, float] = {}  # by the step's event
 
     def take_health(self, health: Health) -> bool:
@@ -46,11 +50,15 @@ class Memory:
     def note_done(self, step: Step) -> None:
         if step.effect == "open_pane":
             self.pane_opened_at = time.time()
+        elif step.event == "swept":
+            self.swept = True
         elif step.effect == "deliver":
             self.look, self.heard_at = None, time.monotonic() + _REDRAW_SECONDS
 
 
-def observe(worker: Worker, memory: Memory, settings: SupervisorSettings) -> tuple[Observation, list[Path]]:
+def observe(
+    store: Store, worker: Worker, memory: Memory, settings: SupervisorSettings
+) -> tuple[Observation, list[Path]]:
     """Also returns the hook files that were read, to be deleted once their news is recorded."""
     attempt = AttemptFiles(worker)
     runner = attempt.read_status()
@@ -68,6 +76,9 @@ def observe(worker: Worker, memory: Memory, settings: SupervisorSettings) -> tup
         report=read_record(attempt.report, Report) or (read_record(attempt.result, Report) if exited else None),
         outcome=_outcome(worker, runner.exit_code) if runner and exited else None,
         health=memory.health,
+        hold=_hold(store, worker, settings) if worker.state == "queued" else None,
+        swept=memory.swept,
+        turn_to_merge=is_due_to_merge(worker) and next_to_merge(workers.to_merge(store, worker.git_dir)) == worker,
         limit_wait_seconds=settings.limit_wait_seconds,
     )
     return observation, hooks
@@ -76,6 +87,12 @@ def observe(worker: Worker, memory: Memory, settings: SupervisorSettings) -> tup
 def _outcome(worker: Worker, exit_code: int | None) -> Outcome | None:
     known = agent_named(worker.spec.adapter).exit_outcomes if worker.spec.adapter else {}
     return read_record(AttemptFiles(worker).outcome, Outcome) or known.get(exit_code or 0)
+
+
+def _hold(store: Store, worker: Worker, settings: SupervisorSettings) -> Hold | None:
+    capped = worker.spec.max_parallel or settings.max_workers
+    crowd = Crowd(**workers.crowd(store, worker.session_id), machine_cap=settings.max_workers) if capped else Crowd()
+    return hold_on(worker, workers.dependencies(store, worker), crowd)
 
 
 def _event(worker: Worker, hook: Path) -> AgentEvent:

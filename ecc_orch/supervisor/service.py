@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from ecc_orch.config import load_config
+from ecc_orch.landing.forecast import Forecast
 from ecc_orch.launch.accept import accept
 from ecc_orch.launch.order import Order
 from ecc_orch.launch.pane import install_shim
@@ -36,9 +37,13 @@ class Service:
         self._lock_file = (ecc_home() / LOCK_NAME).stat()
         self._loop = Loop(self._settings)
         self._health = HealthPass(self._settings, self._loop.take_health)
+        self._forecast = Forecast()
         install_shim()
         _drop_unrecorded_environments()
-        self._server = Server({"launch": self._launch, "sync": self._sync, "gc": self._gc}, self._status)
+        self._server = Server(
+            {"launch": self._launch, "sync": self._sync, "gc": self._gc, "forecast": self._forecast.refresh},
+            self._status,
+        )
 
     def run(self) -> NoReturn:
         threading.Thread(target=self._server.serve_forever, args=(None,), daemon=True).start()
@@ -50,7 +55,10 @@ class Service:
         from ecc_orch.supervisor.schedule import run_periodically
 
         sweep_seconds = min(SWEEP_SECONDS, self._settings.idle_exit_seconds)
-        run_periodically({self._health.run: self._settings.health_interval_seconds, self._sweep: sweep_seconds})
+        interval = self._settings.health_interval_seconds
+        run_periodically(
+            {self._health.run: interval, self._forecast.keep_current: interval, self._sweep: sweep_seconds}
+        )
 
     def _sweep(self) -> None:
         lock = ecc_home() / LOCK_NAME

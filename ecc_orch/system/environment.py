@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from ecc_state.errors import EccError
 
-LOWEST_VERSIONS = {"git": (2, 38), "tmux": (3, 2)}
+LOWEST_VERSIONS = {"git": (2, 39), "tmux": (3, 2)}
 
 # Marks every process that ecc starts with whom it works for, so that `stop` finds detached children and nothing else.
 OWNER = "ECC_OWNER"

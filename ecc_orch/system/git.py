@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Self, cast
 
@@ -98,6 +99,12 @@ class Git:
 
     def is_ancestor(self, commit: str, descendant: str) -> bool:
         return self.answer("merge-base", "--is-ancestor", commit, descendant) is not None
+
+    def worktree_heads(self) -> dict[str, str]:
+        records = [record.partition(" ") for record in self.records("worktree", "list", "--porcelain", "-z")]
+        return {
+            path: head for (key, _, path), (then, _, head) in pairwise(records) if (key, then) == ("worktree", "HEAD")
+        }
 
     def worktrees(self) -> dict[str, str | None]:
         """The path of each worktree, with the ref that it has checked out."""

@@ -1,6 +1,7 @@
 """What a launch would do, with the keys of ECC's dry run."""
 
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
 from ecc_orch.launch import coordination
@@ -9,7 +10,8 @@ from ecc_state.records import Worker
 from ecc_state.store import Row
 
 
-def preview_document(planned: list[Worker], plan_file: Path | None) -> Row:
+def preview_document(planned: list[Worker], plan_file: Path | None, existing: Iterable[Worker] = ()) -> Row:
+    names = {worker.uid: worker.name for worker in (*existing, *planned)}
     return {
         "planFile": plan_file and str(plan_file.absolute()),
         "sessionName": planned[0].session_id,
@@ -18,6 +20,8 @@ def preview_document(planned: list[Worker], plan_file: Path | None) -> Row:
         "workers": [
             {
                 "workerName": worker.name,
+                "dependsOn": [names[uid] for uid in worker.spec.depends_on],
+                "depth": worker.spec.depth,
                 "branchName": worker.branch,
                 "worktreePath": worker.worktree,
                 "seedPaths": list(worker.spec.seed_paths),

@@ -14,7 +14,13 @@ _BY_URGENCY = ("running", "starting", "queued", "failed", "interrupted", "stoppe
 
 def by_need(found: list[Worker]) -> list[Worker]:
     return sorted(
-        found, key=lambda worker: (worker.attention is None, not worker.standing, _BY_URGENCY.index(worker.state))
+        found,
+        key=lambda worker: (
+            worker.attention is None,
+            not worker.conflicts,
+            not worker.standing,
+            _BY_URGENCY.index(worker.state),
+        ),
     )
 
 
@@ -41,6 +47,11 @@ def warning(worker: Worker) -> str | None:
     return None
 
 
+def _foreseen(worker: Worker) -> str | None:
+    said = (f"with {conflict.other} in {', '.join(conflict.files[:3])}" for conflict in worker.conflicts[:3])
+    return f"would conflict {'; '.join(said)}" if worker.conflicts else None
+
+
 def describe(worker: Worker) -> Row:
     return {
         "id": worker.id,
@@ -49,8 +60,8 @@ def describe(worker: Worker) -> Row:
         "agent": worker.spec.agent,
         "state": worker.state,
         "activity": worker.activity,
-        "attention": worker.attention,
-        "reason": "running its check" if worker.checking else worker.reason,
+        "attention": worker.attention or ("conflict" if worker.conflicts else None),
+        "reason": "running its check" if worker.checking else worker.reason or _foreseen(worker),
         "warning": warning(worker),
         "lastLines": parting_lines(worker),
         "branch": worker.branch,
@@ -66,6 +77,7 @@ def describe(worker: Worker) -> Row:
         "resumesAt": iso(worker.due_at) if worker.due_at else None,
         **spending([worker]),
         "merged": worker.merged,
+        "conflicts": [{"with": conflict.other, "files": list(conflict.files)} for conflict in worker.conflicts],
         "report": msgspec.to_builtins(worker.report),
         "startedAt": worker.started_at,
         "endedAt": worker.ended_at,

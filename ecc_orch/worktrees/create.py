@@ -1,8 +1,10 @@
 """Checking out a worker's branch and copying in its seeds."""
 
+import os
 import shutil
 from pathlib import Path
 
+from ecc_orch.worktrees import seeds
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
 from ecc_orch.worktrees.remove import discard_unused
 from ecc_state.errors import EccError
@@ -30,13 +32,26 @@ def _register(tree: Worktree, resumed: bool) -> Path:
 
 def _populate(tree: Worktree, admin: Path) -> None:
     worker = tree.worker
+    _write_files(tree, admin, worker.base)
+    for seed in worker.spec.seed_paths:
+        _copy_seed(Path(worker.repo, seed), tree.path, tree.path / seed)
+    if worker.spec.seed_paths:
+        seeds.record(tree, admin)
+
+
+def check_out_scratch(tree: Worktree, commit: str) -> None:
+    """With those seeds that the commit lacks, such as `.env`. A tracked file is always as the commit has it."""
+    _write_files(tree, tree.register(commit, "--detach", resumed=False), commit)
+    for path in (*tree.worker.spec.seed_paths, *seeds.recorded(tree)):
+        if os.path.lexists(Path(tree.worker.repo, path)) and not os.path.lexists(tree.path / path):
+            _copy_seed(Path(tree.worker.repo, path), tree.path, tree.path / path)
+
+
+def _write_files(tree: Worktree, admin: Path, commit: str) -> None:
     tree.git(admin).run("read-tree", "-u", "--reset", "--no-recurse-submodules", "HEAD")
     tree.note_checkout(admin)
     # What `git worktree add` would have run.
-    hook = ("post-checkout", "--", "0" * len(worker.base), worker.base, "1")
-    tree.in_place().run("hook", "run", "--ignore-missing", *hook)
-    for seed in worker.spec.seed_paths:
-        _copy_seed(Path(worker.repo, seed), tree.path, tree.path / seed)
+    tree.in_place().run("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
 
 
 def _copy_seed(source: Path, worktree: Path, destination: Path) -> None:

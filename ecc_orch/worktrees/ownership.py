@@ -26,29 +26,30 @@ def job_owner(worker: Worker) -> str:
 class Worktree:
     """Where one worker's worktree is, or will be."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, *, mark: str | None = None) -> None:
         self.worker = worker
+        self._mark = mark or worker.uid  # another one for a scratch worktree
         self.path = worker.path
         self.files = WorkerFiles(worker.uid)
         self.lock = _repository_locks.setdefault(worker.git_dir, threading.RLock())
         # The caller's variables, because hooks and filters such as git-lfs depend on them.
-        self._env = self.files.load_environment() | {OWNER: job_owner(worker)}
-        self.repository = Git.repository(worker.git_dir, self._env)
+        self.env = self.files.load_environment() | {OWNER: job_owner(worker)}
+        self.repository = Git.repository(worker.git_dir, self.env)
 
     def git(self, admin: Path) -> Git:
-        return Git.checkout(self.path, admin, self._env)
+        return Git.checkout(self.path, admin, self.env)
 
     def in_place(self) -> Git:
         """Git as the user would run it there, for hooks: an explicit location would reach them as `GIT_DIR`."""
         self.confirmed_admin()
-        return Git.discover(self.path, self._env)
+        return Git.discover(self.path, self.env)
 
     def admin(self) -> Path | None:
         """Git's folder for our worktree, if it has one."""
         root = Path(self.worker.git_dir, "worktrees")
-        if _text(root / self.path.name / MARKER) == self.worker.uid:
+        if _text(root / self.path.name / MARKER) == self._mark:
             return root / self.path.name
-        return next((marker.parent for marker in root.glob(f"*/{MARKER}") if _text(marker) == self.worker.uid), None)
+        return next((marker.parent for marker in root.glob(f"*/{MARKER}") if _text(marker) == self._mark), None)
 
     def confirmed_admin(self) -> Path:
         """Git's folder for our worktree, once it is certain that the folder at our path is that worktree."""
@@ -83,16 +84,16 @@ class Worktree:
                     lock.unlink()
                 return admin
             if resumed:
-                self._clear_unfinished_registration()
+                self.clear_unfinished_registration()
             if os.path.lexists(self.path):
                 raise EccError(f"{self.path} exists and ecc did not make it", "move that folder away")
             self.repository.run("worktree", "add", "--quiet", "--no-checkout", *options, "--", str(self.path), start)
             made = _linked_admin(self.path)
             assert made
-            write_atomically(made / MARKER, self.worker.uid)
+            write_atomically(made / MARKER, self._mark)
             return made
 
-    def _clear_unfinished_registration(self) -> None:
+    def clear_unfinished_registration(self) -> None:
         if self.path.is_dir() and set(os.listdir(self.path)) - {".git"}:
             return
         for link in Path(self.worker.git_dir).glob("worktrees/*/gitdir"):

@@ -5,8 +5,8 @@ import os
 from msgspec import Struct
 
 from ecc_orch.worktrees.manifest import read_manifest, saved_ref
+from ecc_orch.worktrees.merged import is_merged
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
-from ecc_orch.worktrees.remove import is_merged
 from ecc_state import workers
 from ecc_state.store import Store
 

@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 
 from ecc_orch.system import processes
+from ecc_orch.worktrees import seeds
 from ecc_orch.worktrees.manifest import Saved, read_manifest, write_manifest
+from ecc_orch.worktrees.merged import is_merged
 from ecc_orch.worktrees.ownership import Worktree, delete_tree, linked_worktree
 from ecc_orch.worktrees.save import ignored_roots, list_files, save, save_branch
 from ecc_state.errors import EccError, explain
@@ -34,7 +36,7 @@ def save_and_remove(tree: Worktree) -> bool:
         ) from error
     if not saved.commit:
         return False
-    return all(is_merged(tree, tip) for tip in {saved.head, saved.branch_tip} if tip) and _drop_branch_if_merged(tree)
+    return all(is_merged(tree, tip) for tip in {saved.head, saved.branch_tip} if tip) and drop_branch_if_merged(tree)
 
 
 def discard_unused(tree: Worktree) -> None:
@@ -43,7 +45,14 @@ def discard_unused(tree: Worktree) -> None:
         tree.confirmed_admin()
         _delete(tree, tree.path)
     if tree.worker.standing and tree.repository.commit_of(f"refs/heads/{tree.worker.branch}") == tree.worker.base:
-        _drop_branch_if_merged(tree)
+        _drop_branch(tree, tree.worker.base)
+
+
+def discard_scratch(tree: Worktree) -> None:
+    """A merge's trial worktree, under the home. It holds a commit that can be made again, and what a check left."""
+    _delete(tree, tree.path)
+    with tree.lock:
+        tree.clear_unfinished_registration()
 
 
 def _save_and_move_aside(tree: Worktree, aside: Path) -> Saved:
@@ -56,6 +65,7 @@ def _save_and_move_aside(tree: Worktree, aside: Path) -> Saved:
         _revive(tree, admin)
     admin = tree.confirmed_admin()
     _require_unused(tree)
+    seeds.note_edits(tree)
     ignored = ignored_roots(tree.git(admin))
     listing = list_files(tree.path, ignored)
     saved = save(tree, admin, listing)
@@ -97,24 +107,19 @@ def _admin_aside(tree: Worktree) -> Path:
     return Path(tree.worker.git_dir, f"ecc-removing-{tree.worker.uid}")
 
 
-def is_merged(tree: Worktree, commit: str) -> bool:
-    """Whether the worker's target already has this commit."""
-    git, worker = tree.repository, tree.worker
-    target = git.commit_of(worker.target) if worker.target else None
-    if target:
-        return git.is_ancestor(commit, target)
-    holders = git.run("for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads", "refs/tags").split()
-    return any(not ref.startswith("refs/heads/orchestrator-") for ref in holders)
-
-
-def _drop_branch_if_merged(tree: Worktree) -> bool:
+def drop_branch_if_merged(tree: Worktree) -> bool:
     git, ref = tree.repository, f"refs/heads/{tree.worker.branch}"
     tip = git.commit_of(ref)
     if tip is None:
         return True
     if not is_merged(tree, tip):
         return False
+    _drop_branch(tree, tip)
+    return True
+
+
+def _drop_branch(tree: Worktree, tip: str) -> None:
+    git, ref = tree.repository, f"refs/heads/{tree.worker.branch}"
     with tree.lock:
         if ref not in git.worktrees().values():
             git.run("update-ref", "-d", ref, tip)
-    return True

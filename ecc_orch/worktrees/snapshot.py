@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -27,14 +27,18 @@ def stage(scratch: Git, paths: list[str]) -> None:
     scratch.feed("update-index", "--add", "--remove", "--replace", paths=paths)
 
 
-def stage_everything(scratch: Git, worktree: Path) -> set[str]:
+def stage_everything(
+    scratch: Git, worktree: Path, left_out: Collection[str] = (), largest: int | None = None
+) -> set[str]:
     """Stage edits, deletions and untracked files, and return their paths.
 
     Unlike `git add -A` it passes over nested repositories, which git would refuse or reduce to a commit id.
     """
     listed = scratch.records("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-    paths = {path for path in listed if not path.endswith("/")}
+    paths = {path for path in listed if not path.endswith("/") and path not in left_out}
     gone = {path for path in paths if not _is_blob(worktree, path)}
+    if largest:
+        paths -= {path for path in paths - gone if (worktree / path).lstat().st_size > largest}
     submodules = {path for path in gone if (worktree / path / ".git").exists()}
     scratch.feed("update-index", "--force-remove", paths=sorted(gone - submodules))
     stage(scratch, sorted(paths - gone))

@@ -174,6 +174,11 @@ workers = Table(
     Column("exit_code", Integer),
     *_text("activity", "attention", "reason", "conversation_id", "transcript", nullable=True),
     _json("report", nullable=True),
+    Column("held", Text),
+    *(Column(name, Boolean, nullable=False) for name in ("combined", "picked", "down_when_done")),
+    _json("merge_order", nullable=True),
+    _json("landings"),
+    _json("conflicts"),
     Column("merged", Boolean),
     *_text("created_at"),
     *_text("started_at", "ended_at", nullable=True),
@@ -183,6 +188,8 @@ Index("idx_workers_session_id_current_state", workers.c.session_id, workers.c.cu
 Index("idx_workers_id", workers.c.id)
 Index("idx_workers_name", workers.c.name)
 Index("idx_workers_slug", workers.c.slug)
+Index("idx_workers_state", workers.c.state)
+Index("idx_workers_merge_order", workers.c.merge_order)
 Index("idx_workers_tree", workers.c.tree)
 Index("idx_workers_request", workers.c.request)
 

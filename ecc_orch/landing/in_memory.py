@@ -1,0 +1,70 @@
+"""Merges and commits that touch no index and no file."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from ecc_orch.system.git import Git
+from ecc_state.records import Landing
+
+_ECC = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", "ecc"), ("EMAIL", "ecc@localhost"))
+}
+# With a fixed time the same content gives the same commit, so results can be remembered by its id.
+_PROVISIONAL = _ECC | {f"GIT_{role}_DATE": "@4000000000 +0000" for role in ("AUTHOR", "COMMITTER")}
+
+
+class Merge(Struct, frozen=True):
+    tree: str
+    clean: bool
+    conflicts: list[str]
+
+
+def merge_all(git: Git, pairs: Sequence[tuple[str, str]]) -> list[Merge]:
+    if not pairs:
+        return []
+    stdin = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs).encode()
+    options = ("--write-tree", "--stdin", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories")
+    output = git.raw("merge-tree", *options, stdin=stdin).decode(errors="backslashreplace")
+    results = (result.split("\0") for result in output.split("\0\0")[:-1])
+    return [Merge(tree, status == "1", files) for status, tree, *files in results]
+
+
+def merge(git: Git, ours: str, theirs: str) -> Merge:
+    return merge_all(git, [(ours, theirs)])[0]
+
+
+def commit(git: Git, tree: str, parents: Iterable[str], message: str, *, at: str | None = None) -> str:
+    """In the user's name, or in ecc's if git knows none."""
+    if git.attempt("var", "GIT_COMMITTER_IDENT")[0]:
+        git = git.with_env(**_ECC)
+    dated = git.with_env(GIT_AUTHOR_DATE=at, GIT_COMMITTER_DATE=at) if at else git
+    return _commit_tree(dated, tree, parents, message)
+
+
+def provisional_commit(git: Git, tree: str, parents: Iterable[str]) -> str:
+    """One that is only merged with, and never enters anyone's history."""
+    return _commit_tree(git.with_env(**_PROVISIONAL), tree, parents, "provisional")
+
+
+def _commit_tree(git: Git, tree: str, parents: Iterable[str], message: str) -> str:
+    options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+    return git.run("commit-tree", *options, tree, stdin=os.fsencode(message) + b"\n")
+
+
+def knowing_squashes(git: Git, target: str, landings: Iterable[Landing]) -> str:
+    """The target, as if what was squashed into it had been merged. Later work on those branches then merges cleanly."""
+    squashed = [landing.tip for landing in landings if landing.squashed and holds(git, target, landing)]
+    squashed = [tip for tip in squashed if git.commit_of(tip)]
+    return provisional_commit(git, f"{target}^{{tree}}", [target, *squashed]) if squashed else target
+
+
+def holds(git: Git, target: str, landing: Landing) -> bool:
+    return bool(git.commit_of(landing.commit)) and git.is_ancestor(landing.commit, target)
+
+
+def listed(paths: Sequence[str]) -> str:
+    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

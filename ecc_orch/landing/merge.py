@@ -1,0 +1,122 @@
+"""Landing one worker: merge in memory, check the result, and only then move the target."""
+
+from ecc_orch.landing import in_memory, trial, work
+from ecc_orch.landing.target import advance, target_ref
+from ecc_orch.launch.pane import prompt
+from ecc_orch.output_log import tail_of
+from ecc_orch.rules.graph import prerequisites
+from ecc_orch.worktrees import seeds
+from ecc_orch.worktrees.merged import is_in
+from ecc_orch.worktrees.ownership import Worktree
+from ecc_orch.worktrees.remove import drop_branch_if_merged
+from ecc_state import workers
+from ecc_state.errors import EccError
+from ecc_state.records import Landing, MergeOrder, Worker
+from ecc_state.store import Store
+from ecc_state.text import shorten
+
+_ROUNDS = 5
+
+
+class Mendable(EccError):
+    """Its agent could put this right, given `advice`."""
+
+    def __init__(self, message: str, hint: str, advice: str) -> None:
+        super().__init__(message, hint)
+        self.advice = advice
+
+
+def land(store: Store, worker: Worker, order: MergeOrder) -> None:
+    """Raises EccError if it must be held back. Repeating it after a crash lands nothing twice."""
+    tree = Worktree(worker)
+    trial.clear_away(worker)
+    ref = target_ref(tree, order.into)
+    if ref is None:
+        raise EccError(
+            f'there is no branch "{order.into}"' if order.into else "it was not launched from a branch",
+            "name one with --into",
+        )
+    peers = workers.of_session(store, worker.session_id)
+    _require_dependencies_in(ref, prerequisites(worker, workers.dependencies(store, worker)))
+    if order.seeds == "hold":
+        _require_seeds_untouched(tree)
+    tip = work.settle(tree, with_seeds=order.seeds == "commit")
+    for _ in range(_ROUNDS):
+        tree = Worktree(workers.get(store, worker.uid))
+        target = tree.repository.commit_of(ref) or ""
+        if is_in(tree, tip, target) or _try_once(store, tree, order, (ref, target, tip), peers):
+            if not worker.standing:
+                drop_branch_if_merged(Worktree(workers.get(store, worker.uid)))
+            return
+    raise EccError(f"{_short(ref)} kept moving while the merge was being checked", "try again")
+
+
+def _try_once(
+    store: Store, tree: Worktree, order: MergeOrder, place: tuple[str, str, str], peers: list[Worker]
+) -> bool:
+    (ref, target, tip), worker, git = place, tree.worker, tree.repository
+    landings = [*worker.landings, *(landing for peer in peers for landing in peer.landings)]
+    merged = in_memory.merge(git, in_memory.knowing_squashes(git, target, landings), tip)
+    name = _short(ref)
+    if not merged.clean:
+        files = in_memory.listed(merged.conflicts)
+        raise Mendable(
+            f"it conflicts with {name} in {files}", _mend(worker, name), prompt("conflict", target=name, files=files)
+        )
+    # Never a fast-forward: each commit on the target's first-parent line is then one that was checked.
+    commit = in_memory.commit(git, merged.tree, [target] if order.squash else [target, tip], _message(worker, order))
+    checks = _checks(tree, order, target, peers)
+    if checks and (failure := trial.try_out(worker, commit, checks)):
+        advice = prompt("merge-failed", target=name, failure=failure, output=tail_of(tree.files.check_log))
+        raise Mendable(f"merged with {name}, {failure}", f"see {tree.files.check_log}; {_mend(worker, name)}", advice)
+    with store.transaction():
+        latest = workers.get(store, worker.uid)
+        if latest.request:
+            raise EccError(f"its merge was called off by `ecc {latest.request}`")
+        # Noted first. It counts only once the target holds the commit, which tells the next supervisor what happened.
+        workers.change(
+            store, worker.uid, "landing", {"landings": (*latest.landings, Landing(ref, tip, commit, order.squash))}
+        )
+    return advance(tree, ref, target, commit)
+
+
+def _checks(tree: Worktree, order: MergeOrder, target: str, peers: list[Worker]) -> list[tuple[Worker, str]]:
+    """Its own, and those of the session's workers that have landed, which it must not break."""
+    if order.check is not None:
+        return [(tree.worker, order.check)] if order.check.strip() else []
+    checked = [peer for peer in peers if peer.spec.check and peer.uid != tree.worker.uid]
+    landed = [
+        peer for peer in checked if any(in_memory.holds(tree.repository, target, done) for done in peer.landings[-1:])
+    ]
+    return [(owner, owner.spec.check) for owner in (tree.worker, *landed) if owner.spec.check]
+
+
+def _require_dependencies_in(ref: str, dependencies: list[Worker]) -> None:
+    for tree in map(Worktree, dependencies):
+        if not is_in(tree, work.peek(tree), tree.repository.commit_of(ref) or ""):
+            raise EccError(f"it builds on {tree.worker.name}, which is not merged", "merge that one first")
+
+
+def _require_seeds_untouched(tree: Worktree) -> None:
+    hint = "pass `--seeds skip` to merge its commits without the edits, or `--seeds commit` to take them too"
+    if edited := seeds.edited(tree):
+        raise EccError(f"it edited the seeded {in_memory.listed(edited)}", hint)
+    if seeded := seeds.recorded(tree):
+        changed = tree.repository.records("diff-tree", "-r", "-z", "--name-only", tree.worker.base, work.peek(tree))
+        if committed := [path for path in changed if path in seeded]:
+            hint = "take that out of its commits, or pass `--seeds commit`"
+            raise EccError(f"it committed the seeded {in_memory.listed(committed)}", hint)
+
+
+def _message(worker: Worker, order: MergeOrder) -> str:
+    subject = shorten(worker.spec.task.splitlines()[0], 72) if order.squash else f"Merge branch '{worker.branch}'"
+    return f"{subject}\n\n{shorten(worker.report.summary, 2000)}".replace("\0", "") if worker.report else subject
+
+
+def _mend(worker: Worker, target: str) -> str:
+    by_hand = f"merge {target} in {worker.worktree} and mend it there"
+    return f"pass --hand-back to have its agent mend it, or {by_hand}" if worker.spec.adapter else by_hand
+
+
+def _short(ref: str) -> str:
+    return ref.removeprefix("refs/heads/")

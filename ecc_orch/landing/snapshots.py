@@ -1,0 +1,115 @@
+"""Following what a live worktree holds, cheaply enough to do it again and again."""
+
+import os
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from ecc_orch.landing import in_memory
+from ecc_orch.system.git import Git, GitError
+from ecc_orch.worktrees import seeds
+from ecc_orch.worktrees.ownership import Worktree
+from ecc_orch.worktrees.save import CACHES
+from ecc_orch.worktrees.snapshot import stage_everything
+
+LARGEST_FILE = 10 * 2**20  # a growing log would otherwise be copied into the repository on every look
+
+
+class Snapshot(Struct, frozen=True):
+    head: str
+    commit: str  # the head, or a provisional commit on it if there is uncommitted work
+    paths: frozenset[str]  # changed since its base
+    emptied: frozenset[str]  # folders that lost a file, and so may have been renamed
+    folders: frozenset[str]  # every folder above a changed path
+
+    def may_clash_with(self, other: "Snapshot") -> bool:
+        """Only a real merge can tell. This spares it for the pairs that have nothing to do with each other."""
+        return not self.paths.isdisjoint(other.paths) or any(
+            not (one.paths | one.emptied).isdisjoint(another.folders) for one, another in ((self, other), (other, self))
+        )
+
+
+class Follower:
+    """It keeps an index of its own, so git need only say what changed since the last look."""
+
+    def __init__(self, tree: Worktree) -> None:
+        self.tree = tree
+        self.snapshot: Snapshot | None = None
+        self._admin = tree.confirmed_admin()
+        self._index = tree.files.forecast_index
+        self._git = tree.git(self._admin).with_env(GIT_INDEX_FILE=str(self._index))
+        self._copied: tuple[int, ...] | None = None
+        self._settled = False
+        self._signs: object = None
+        self._fingerprint: int | None = None
+
+    def shows_signs_of_change(self) -> bool:
+        """It has printed something, or used git."""
+        return self._read_signs() != self._signs
+
+    def files_changed(self) -> bool:
+        known, self._fingerprint = self._fingerprint, _fingerprint(str(self.tree.path))
+        return known != self._fingerprint
+
+    def _read_signs(self) -> object:
+        return [_stamp(path) for path in (self.tree.files.log, self._admin / "index", self._admin / "logs/HEAD")]
+
+    def look(self, head: str) -> Snapshot:
+        self._signs = self._read_signs()
+        try:
+            self.snapshot = self._look(head)
+        except GitError:
+            self._copied = self.snapshot = None
+            raise
+        return self.snapshot
+
+    def _look(self, head: str) -> Snapshot:
+        git, theirs = self._git, self._admin / "index"
+        recopied = _stamp(theirs) != self._copied
+        if recopied:
+            self._copied, self._settled = _stamp(theirs), False
+            Path(f"{self._index}.lock").unlink(missing_ok=True)
+            shutil.copy2(theirs, self._index)
+            self._index.chmod(0o600)
+        if not self._settled:
+            # Git re-reads every file as young as the index, until the index is written again a second later.
+            self._settled = time.time() - theirs.stat().st_mtime > 1
+            git.attempt("update-index", "-q", "--unmerged", "--refresh")
+        staged = stage_everything(git, self.tree.path, set(seeds.recorded(self.tree)), LARGEST_FILE)
+        if self.snapshot and self.snapshot.head == head and not (recopied or staged):
+            return self.snapshot
+        content = git.run("write-tree")
+        dirty = content != git.run("rev-parse", f"{head}^{{tree}}")
+        return describe(
+            git, self.tree.worker.base, head, in_memory.provisional_commit(git, content, [head]) if dirty else head
+        )
+
+
+def describe(git: Git, base: str, head: str, commit: str) -> Snapshot:
+    fields = git.records("diff-tree", "-r", "-z", "--name-status", base, commit) if commit != base else []
+    changes = list(zip(fields[::2], fields[1::2], strict=True))
+    emptied = {os.path.dirname(path) for status, path in changes if status == "D"} - {""}
+    folders = {str(folder) for _, path in changes for folder in Path(path).parents}
+    return Snapshot(head, commit, frozenset(path for _, path in changes), frozenset(emptied), frozenset(folders))
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        found = path.stat()
+    except FileNotFoundError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def _fingerprint(folder: str) -> int:
+    total = 0
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                total += hash((entry.name, entry.stat(follow_symlinks=False).st_ctime_ns))
+            elif entry.name not in CACHES and entry.name not in (".venv", "target"):
+                total += hash((entry.name, _fingerprint(entry.path)))
+    return total

@@ -1,0 +1,49 @@
+"""The branch that work lands on, and moving it."""
+
+import os
+from pathlib import Path
+
+from ecc_orch.system.environment import OWNER
+from ecc_orch.system.git import Git, GitError
+from ecc_orch.worktrees.ownership import Worktree
+from ecc_state.errors import EccError
+
+
+def target_ref(tree: Worktree, into: str | None = None) -> str | None:
+    """The named branch, or else the one that the worker was launched from; for `origin/main` that is `main`."""
+    launched_from = tree.worker.target or ""
+    name = into or launched_from.removeprefix("refs/heads/")
+    if not into and launched_from.startswith("refs/remotes/"):
+        name = launched_from.split("/", 3)[3]
+    ref = f"refs/heads/{name.removeprefix('refs/heads/')}"
+    return ref if tree.repository.answer("show-ref", "--quiet", "--verify", ref) is not None else None
+
+
+def advance(tree: Worktree, ref: str, old: str, new: str) -> bool:
+    """False if it is no longer at `old`. Wherever it is checked out, git itself keeps the edits there, or refuses."""
+    git = tree.repository
+    with tree.lock:
+        checkouts = [path for path, held in git.worktrees().items() if held == ref and os.path.isdir(path)]
+    if _is_being_rebased(tree, ref):
+        raise EccError(f"{ref.removeprefix('refs/heads/')} is being rebased", "finish that first")
+    if git.commit_of(ref) != old:
+        return False
+    try:
+        if checkouts:
+            # Unmarked, because ending this half-way would leave the user's files half-updated.
+            there = Git.discover(checkouts[0], tree.env | {OWNER: ""})
+            there.run("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash", new)
+        else:
+            git.run("update-ref", "-m", f"ecc: merge {tree.worker.slug}", ref, new, old)
+    except GitError as error:
+        if git.commit_of(ref) != old:
+            return False
+        hint = f"commit or stash what is in the way in {checkouts[0]}" if checkouts else None
+        raise EccError(error.message, hint) from error
+    return True
+
+
+def _is_being_rebased(tree: Worktree, ref: str) -> bool:
+    root = Path(tree.worker.git_dir)
+    names = (*root.glob("rebase-*/head-name"), *root.glob("worktrees/*/rebase-*/head-name"))
+    return any(os.fsdecode(name.read_bytes()).strip() == ref for name in names)

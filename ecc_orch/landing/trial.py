@@ -1,0 +1,45 @@
+"""Running checks on a merged result, in a scratch worktree."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ecc_orch.launch.layout import shell_command
+from ecc_orch.launch.pane import worker_environment
+from ecc_orch.system.environment import OWNER
+from ecc_orch.system.shell import run_command
+from ecc_orch.worktrees.create import check_out_scratch
+from ecc_orch.worktrees.ownership import Worktree, job_owner
+from ecc_orch.worktrees.remove import discard_scratch
+from ecc_state.home import private_dir
+from ecc_state.records import Worker
+
+
+def try_out(worker: Worker, commit: str, checks: list[tuple[Worker, str]]) -> str | None:
+    """What failed, if anything. Each check comes with the worker whose placeholders it takes."""
+    scratch = _scratch(worker)
+    path, log = str(scratch.path), scratch.files.check_log
+    steps = [(worker, worker.spec.setup)] if worker.spec.setup else []
+    commands = dict.fromkeys(
+        shell_command(replace(owner, worktree=path), template) for owner, template in steps + checks
+    )
+    env = worker_environment(worker) | {OWNER: job_owner(worker), "PWD": path}
+    try:
+        check_out_scratch(scratch, commit)
+        for command in commands:
+            log.touch(mode=0o600)
+            with log.open("wb") as output:
+                if failure := run_command(command, path, env, output, worker.spec.check_timeout_seconds):
+                    return f"`{command}` {failure}"
+    finally:
+        clear_away(worker)
+    return None
+
+
+def clear_away(worker: Worker) -> None:
+    discard_scratch(_scratch(worker))
+
+
+def _scratch(worker: Worker) -> Worktree:
+    path = private_dir("merges").resolve() / f"{Path(worker.repo).name}-{worker.uid}"
+    return Worktree(replace(worker, worktree=str(path)), mark=f"{worker.uid}-merge")

@@ -1,0 +1,73 @@
+"""A worker's work as one commit: its own commits, and then the files that it left uncommitted."""
+
+import tempfile
+import threading
+
+from ecc_orch.landing import in_memory
+from ecc_orch.worktrees import seeds
+from ecc_orch.worktrees.manifest import read_manifest
+from ecc_orch.worktrees.ownership import Worktree
+from ecc_orch.worktrees.snapshot import scratch_index, stage_everything
+from ecc_state.errors import EccError
+
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_committing = threading.Lock()
+
+
+def peek(tree: Worktree) -> str:
+    """Its work, with nothing committed anywhere that shows."""
+    head, content = _head_and_content(tree, set(seeds.recorded(tree)))
+    return in_memory.provisional_commit(tree.repository, content, [head]) if content else head
+
+
+def settle(tree: Worktree, *, with_seeds: bool = False) -> str:
+    """Its work, with the leftover files committed on its branch."""
+    with _committing:
+        left_out = set(seeds.recorded(tree)) - (set(seeds.edited(tree)) if with_seeds else set())
+        head, content = _head_and_content(tree, left_out)
+        if content is None:
+            return head
+        message = f"Commit the files that {tree.worker.id} left"
+        # Dated, so that a torn-down worker, whose branch is not moved, gives the same commit each time.
+        commit = in_memory.commit(tree.repository, content, [head], message, at=tree.worker.ended_at)
+        if tree.worker.standing:
+            git = tree.git(tree.confirmed_admin())
+            git.run("update-ref", "-m", "ecc: commit leftover files", "HEAD", commit, head)
+            git.run("reset", "--quiet")
+        return commit
+
+
+def _head_and_content(tree: Worktree, left_out: set[str]) -> tuple[str, str | None]:
+    """The content is None if it is just that of the head."""
+    head, content = _in_worktree(tree, left_out) if tree.worker.standing else _as_saved(tree, left_out)
+    return head, None if content == tree.repository.run("rev-parse", f"{head}^{{tree}}") else content
+
+
+def _in_worktree(tree: Worktree, left_out: set[str]) -> tuple[str, str]:
+    admin = tree.confirmed_admin()
+    git = tree.git(admin)
+    head, tip = git.commit_of("HEAD"), git.commit_of(f"refs/heads/{tree.worker.branch}")
+    if any((admin / name).exists() for name in _UNFINISHED) or git.run("ls-files", "--unmerged"):
+        raise EccError(f"a merge or rebase is unfinished in {tree.path}", "finish or abort it there")
+    if head is None or (tip and not git.is_ancestor(tip, head)):
+        raise EccError(f"{tree.path} is not on {tree.worker.branch}, and lacks commits of it", "switch back there")
+    with scratch_index(git, admin) as scratch:
+        stage_everything(scratch, tree.path, left_out)
+        seeds.unstage(scratch, head, left_out)
+        return head, scratch.run("write-tree")
+
+
+def _as_saved(tree: Worktree, left_out: set[str]) -> tuple[str, str]:
+    worker, saved = tree.worker, read_manifest(tree.worker)
+    if not (saved and saved.commit and saved.head):
+        head = tree.repository.commit_of(f"refs/heads/{worker.branch}") or next(
+            (done.commit for done in reversed(worker.landings)), None
+        )
+        if head is None:
+            raise EccError(f"the branch and the saved work of {worker.id} are both gone")
+        return head, tree.repository.run("rev-parse", f"{head}^{{tree}}")
+    with tempfile.TemporaryDirectory(prefix="ecc-index-") as folder:
+        scratch = tree.repository.with_env(GIT_INDEX_FILE=f"{folder}/index")
+        scratch.run("read-tree", saved.commit)
+        seeds.unstage(scratch, saved.head, left_out)
+        return saved.head, scratch.run("write-tree")

@@ -1,0 +1,85 @@
+"""Rules about workers together: who may start, and whose turn it is to merge."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ecc_state.records import Attention, Held, Worker
+
+
+class Crowd(Struct, frozen=True):
+    """How many workers are starting or running."""
+
+    in_session: int = 0
+    on_machine: int = 0
+    machine_cap: int | None = None
+
+
+class Hold(Struct, frozen=True):
+    held: Held
+    reason: str
+    attention: Attention | None = None
+
+
+def are_rivals(one: Worker, other: Worker) -> bool:
+    """Tries at the same task, of which only one will land."""
+    return one.spec.try_of is not None and (one.run, one.spec.try_of) == (other.run, other.spec.try_of)
+
+
+def prerequisites(worker: Worker, dependencies: list[Worker]) -> list[Worker]:
+    """Those whose work it builds on: of several tries, the one that was picked."""
+    return [
+        other
+        for other in dependencies
+        if other.spec.try_of is None or other.picked or _named_alone(other, dependencies)
+    ]
+
+
+def _named_alone(one_try: Worker, dependencies: list[Worker]) -> bool:
+    return sum(are_rivals(one_try, other) for other in dependencies) == 1
+
+
+def hold_on(worker: Worker, dependencies: list[Worker], crowd: Crowd) -> Hold | None:
+    """Why a queued worker may not start yet."""
+    if worker.tree != "ready" and (hold := _dependency_hold(worker, dependencies)):
+        return hold
+    if worker.spec.max_parallel and crowd.in_session >= worker.spec.max_parallel:
+        return Hold("session", f"waiting for one of the session's {worker.spec.max_parallel} places")
+    if crowd.machine_cap and crowd.on_machine >= crowd.machine_cap:
+        return Hold("machine", f"waiting for one of the machine's {crowd.machine_cap} places")
+    return None
+
+
+def _dependency_hold(worker: Worker, dependencies: list[Worker]) -> Hold | None:
+    needed = prerequisites(worker, dependencies)
+    unpicked = [other for other in dependencies if not any(other is one or are_rivals(other, one) for one in needed)]
+    for other in needed:
+        if other.attention == "dependency" or not (other.active or other.state == "completed"):
+            return Hold("dependency", f"{other.name} is {'held up' if other.active else other.state}", "dependency")
+    if unpicked and not any(other.active and other.attention != "dependency" for other in unpicked):
+        return Hold("dependency", f"pick one of the tries at {unpicked[0].spec.try_of}", "dependency")
+    # One that is being merged, torn down or given more to do is not at rest yet.
+    unsettled = [
+        other
+        for other in needed
+        if other.active or other.request or other.merge_order or other.down_when_done or _reopening(other)
+    ]
+    names = dict.fromkeys([*(other.name for other in unsettled), *(str(other.spec.try_of) for other in unpicked)])
+    return Hold("dependency", f"waiting for {', '.join(names)}") if names else None
+
+
+def _reopening(worker: Worker) -> bool:
+    return bool(worker.inbox and worker.spec.adapter and worker.standing)
+
+
+def is_due_to_merge(worker: Worker) -> bool:
+    chosen = worker.spec.try_of is None or worker.picked
+    return bool(
+        worker.merge_order and chosen and worker.state == "completed" and not (worker.request or _reopening(worker))
+    )
+
+
+def next_to_merge(ordered: Iterable[Worker]) -> Worker | None:
+    """Dependencies first, then in the order of their plans."""
+    due = filter(is_due_to_merge, ordered)
+    return min(due, key=lambda worker: (worker.spec.depth, worker.created_at, worker.position), default=None)

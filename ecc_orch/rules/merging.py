@@ -1,0 +1,22 @@
+"""What becomes of a worker whose merge was tried."""
+
+from msgspec.structs import replace
+
+from ecc_orch.rules.steps import Step
+from ecc_state.errors import EccError
+from ecc_state.records import Refusal, Worker
+
+
+def landed(worker: Worker) -> Step:
+    cleared = {"attention": None, "reason": None} if worker.attention == "conflict" else {}
+    return Step("merged", {"merge_order": None, "merged": True, "conflicts": ()} | cleared)
+
+
+def held_back(worker: Worker, error: EccError, advice: str | None = None) -> Step:
+    """With `advice` its agent may be asked to mend it. It is then merged when it has reported again."""
+    order, refusal = worker.merge_order, Refusal(error.message, error.hint)
+    if advice and order and order.hand_backs and worker.spec.adapter and worker.standing:
+        again = {"merge_order": replace(order, hand_backs=order.hand_backs - 1), "check_failures": 0}
+        return Step("handed-back", again | {"refusal": refusal, "attention": None, "reason": None}, sends=advice)
+    shown = {"attention": "conflict", "reason": f"not merged: {error.message}"} if worker.standing else {}
+    return Step("held-back", {"merge_order": None, "refusal": refusal, "merged": False} | shown)
