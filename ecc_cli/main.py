@@ -1,16 +1,32 @@
 """The `ecc` command."""
 
+import gc
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated
 
-import typer
-
-from ecc_cli.output import print_error
 from ecc_state import __version__
 from ecc_state.errors import EccError, explain
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """What imports make lives as long as the process, so searching it for garbage is wasted time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+with _loading():
+    import typer
+
+    from ecc_cli.output import print_error
 
 # Each lives in the module of that name under `commands`, as `command`: a function, or a Typer with subcommands.
 COMMANDS = (
@@ -92,8 +108,11 @@ def main() -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     arguments = sys.argv[1:] or ["--help"]
     # Loading only the command that was asked for keeps start-up short.
-    app = build_app(arguments[:1], completion=False) if arguments[0] in COMMANDS else build_app()
-    sys.exit(_run(app, arguments))
+    with _loading():
+        app = build_app(arguments[:1], completion=False) if arguments[0] in COMMANDS else build_app()
+    code = _run(app, arguments)
+    gc.freeze()  # spares the interpreter its last collections
+    sys.exit(code)
 
 
 def _run(app: typer.Typer, arguments: list[str]) -> int:

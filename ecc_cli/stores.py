@@ -10,7 +10,6 @@ from ecc_state.ecc_import import import_if_changed
 from ecc_state.errors import EccError
 from ecc_state.home import ecc_home
 from ecc_state.store import FILE_NAME, Store
-from ecc_state.workers import any_unfinished
 
 DbOption = Annotated[Path | None, typer.Option("--db", help="Another store, which may be one that ECC wrote.")]
 
@@ -25,8 +24,16 @@ def open_store(db: Path | None, *, write: bool = False, shows_workers: bool = Fa
     except EccError as error:
         # Our own store is sound, and ECC's may only be half-written just now.
         note(f"warning: ECC's data was not imported: {error.message}" + (f"; {error.hint}" if error.hint else ""))
-    if shows_workers and any_unfinished(store):
+    if shows_workers:
+        _bring_workers_up_to_date(store)
+    return store
+
+
+def _bring_workers_up_to_date(store: Store) -> None:
+    # Imported here, since `work-items` starts faster without them.
+    from ecc_state.workers import any_unfinished
+
+    if any_unfinished(store):
         from ecc_orch.supervisor.client import sync
 
         sync()
-    return store

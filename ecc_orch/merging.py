@@ -2,7 +2,7 @@
 
 import os
 
-from ecc_orch.rules.graph import are_rivals, prerequisites
+from ecc_orch.rules.graph import are_rivals, is_due_to_merge, prerequisites
 from ecc_orch.system.environment import inheritable
 from ecc_orch.worker_files import WorkerFiles
 from ecc_state import workers
@@ -33,7 +33,7 @@ def enqueue(store: Store, chosen: list[Worker], order: MergeOrder) -> tuple[list
             worker = workers.get(store, pending.pop(0))
             if worker.uid in queued or _lost_to_a_rival(store, worker):
                 continue
-            if obstacle := _obstacle(worker):
+            if obstacle := _obstacle(worker, order):
                 held[worker.id] = obstacle
                 continue
             if not worker.standing and worker.tree != "purged":
@@ -51,7 +51,9 @@ def _lost_to_a_rival(store: Store, worker: Worker) -> bool:
     return any(other.picked and are_rivals(worker, other) for other in workers.of_session(store, worker.session_id))
 
 
-def _obstacle(worker: Worker) -> str | None:
+def _obstacle(worker: Worker, order: MergeOrder) -> str | None:
+    if is_due_to_merge(worker) and worker.merge_order != order:
+        return "it is in the merge queue already, with other options"
     if worker.spec.try_of is not None and not worker.picked:
         return f"it is one of several tries at {worker.spec.try_of}; see `ecc compare`, then `ecc pick`"
     if worker.state != "completed":

@@ -1,11 +1,12 @@
 """A worker's private folder under the home: how its pane and the supervisor talk, even when one of them is down."""
 
 import fcntl
-import json
+import marshal
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -24,7 +25,7 @@ class WorkerFiles:
 
     @property
     def environment(self) -> Path:
-        return self.folder / "environment.json"
+        return self.folder / "environment"
 
     @property
     def log(self) -> Path:
@@ -70,7 +71,7 @@ class WorkerFiles:
 
     def save_environment(self, caller: dict[str, str], plan: dict[str, str]) -> None:
         private_dir("workers", self.uid)
-        write_atomically(self.environment, json.dumps({"caller": caller, "plan": plan}))
+        write_atomically(self.environment, for_runner({"caller": caller, "plan": plan}))
 
     def drop_what_only_a_live_worker_needs(self) -> None:
         """Above all its variables, and the files made for its agent, which may hold some of them."""
@@ -81,7 +82,7 @@ class WorkerFiles:
 
     def load_environment(self, *, with_plan: bool = False) -> dict[str, str]:
         try:
-            saved: dict[str, dict[str, str]] = json.loads(self.environment.read_bytes())
+            saved: dict[str, dict[str, str]] = marshal.loads(self.environment.read_bytes())
         except FileNotFoundError:
             return {}
         return saved["caller"] | saved["plan"] if with_plan else saved["caller"]
@@ -96,6 +97,10 @@ class AttemptFiles:
     @property
     def status(self) -> Path:
         return self.folder / "status"
+
+    @property
+    def launch(self) -> Path:
+        return self.folder / "launch"
 
     @property
     def hooks(self) -> Path:
@@ -137,7 +142,7 @@ class AttemptFiles:
 
     def began_at(self) -> float:
         try:
-            return (self.folder / "launch.json").stat().st_mtime
+            return self.launch.stat().st_mtime
         except FileNotFoundError:
             return 0
 
@@ -163,6 +168,11 @@ class AttemptFiles:
             return []
         entries.sort(key=lambda entry: (entry.stat().st_mtime_ns, len(entry.name), entry.name))
         return [Path(entry.path) for entry in entries]
+
+
+def for_runner(content: Mapping[str, Any]) -> bytes:
+    """In the one format that Python reads with no imports, at a version that every Python since 3.4 reads."""
+    return marshal.dumps(dict(content), 4)
 
 
 def report_beside(result_file: Path) -> Path:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ecc_state.errors import EccError
+from ecc_state.errors import EccError, explain
 from ecc_state.home import ecc_store_path
 from ecc_state.sql import ecc_import as sql
 from ecc_state.store import Store, require_known_ecc_version
@@ -12,16 +12,19 @@ def import_if_changed(store: Store) -> None:
     """Rows that were written here are left alone. Raises EccError, with nothing imported, if ECC's file is unusable."""
     source = ecc_store_path()
     stamp = _stamp(source)
-    if stamp is None or _is_imported(store, source, stamp):
+    if stamp is None or _last_imported(store, source)[0] == stamp:
         return
+    digest = _digest(source)
     with store.explained(source):
         store.database.execute("ATTACH ? AS ecc", [f"{source.as_uri()}?mode=ro"])
         # ECC's own checks are not always on, so its rows may name sessions that do not exist.
         store.database.execute("PRAGMA foreign_keys = OFF")
         try:
             with store.transaction():
-                if not _is_imported(store, source, stamp):
+                # ECC rewrites its file even when it only reads, and hashing is much quicker than comparing rows.
+                if _last_imported(store, source)[1] != digest:
                     _copy(store, source, stamp)
+                store.execute(sql.NOTE, path=str(source), stamp=f"{stamp}/{digest}")
         finally:
             store.database.execute("PRAGMA foreign_keys = ON")
             store.database.execute("DETACH ecc")
@@ -35,9 +38,21 @@ def _stamp(path: Path) -> str | None:
     return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 
 
-def _is_imported(store: Store, source: Path, stamp: str) -> bool:
+def _digest(path: Path) -> str:
+    import hashlib  # slow to load, and seldom needed
+
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise explain(error) from error
+
+
+def _last_imported(store: Store, source: Path) -> tuple[str, str]:
+    """The file's stamp and digest at that time; empty if it never was."""
     last = store.row(sql.LAST, path=str(source))
-    return last is not None and last["stamp"] == stamp
+    stamp, _, digest = (last["stamp"] if last else "").partition("/")
+    return stamp, digest
 
 
 def _copy(store: Store, source: Path, stamp: str) -> None:
@@ -51,4 +66,3 @@ def _copy(store: Store, source: Path, stamp: str) -> None:
         database.execute(sql.COPY[name])
     if _stamp(source) != stamp:  # ECC rewrites the file in place, without a lock
         raise EccError(f"cannot use the store {source}: ECC is writing it", "the next command tries again")
-    store.execute(sql.NOTE, path=str(source), stamp=stamp)

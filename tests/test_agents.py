@@ -130,7 +130,12 @@ def test_headless_failure_is_judged_from_the_result(rig):
 def test_edit_does_not_reach_gits_hooks_or_config(rig):
     world = rig.world
     hook, config = world.repo / ".git/hooks/pre-commit", (world.repo / ".git/config").read_text()
-    marker = rig.model.script({"shell": f"touch {hook}"}, {"shell": "git config user.name Other"}, {"text": "Tried."})
+    marker = rig.model.script(
+        {"shell": f"touch {hook}"},
+        {"shell": "git config user.name Other"},
+        {"shell": f"git log --output={hook}"},
+        {"text": "Tried."},
+    )
     rig.launch(marker, mode="headless")
     world.ecc("wait", "s", code=None)
     assert rig.model.asked(marker)

@@ -52,5 +52,6 @@ def test_doctor_and_a_misspelt_config(world):
 def test_the_demo_leaves_nothing_behind(empty_world):
     shown = empty_world.ecc("demo").stdout
     assert "wrote 17984 rows to primes.txt" in shown
-    assert "!! .env" in shown
+    for line in ("└─ twins", "demo/title and demo/draft: README.md", "demo/twins: merged", "!! .env"):
+        assert line in shown
     assert not empty_world.state.exists()

@@ -61,7 +61,7 @@ def test_launch(world, lane):
         world.ecc("supervisor", "start")
         if not world.workers():  # it died before it had taken the order, so nothing may be left of it
             assert os.listdir(world.repo.parent) == ["shop"]
-            assert not list(world.state.glob("workers/*/environment.json"))
+            assert not list(world.state.glob("workers/*/environment"))
             world.ecc("run", plan)
         worker = world.await_worker("api", state="running")
         world.await_file(f"started-{session}")
@@ -86,7 +86,7 @@ def test_teardown(world, lane):
         assert not [name for name in os.listdir(world.repo.parent) if name == worktree.name or "removing" in name]
         assert str(worktree) not in world.git("worktree", "list")
         assert world.tmux("list-panes", "-a", code=None) == ""
-        assert not list(world.state.glob("workers/*/environment.json"))
+        assert not list(world.state.glob("workers/*/environment"))
         world.git("gc", "-q", "--prune=now")
         world.ecc("restore", f"{session}/api")
         assert_whole(world, worktree)

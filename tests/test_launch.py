@@ -140,7 +140,7 @@ def test_the_callers_environment_arrives_and_stays_private(world):
     world.ecc("wait", "s")
     files = [path for folder in (world.state, world.repo.parent) for path in folder.rglob("*") if path.is_file()]
     (holder,) = [path for path in files if b"s3cret" in path.read_bytes()]
-    assert (holder.name, stat.S_IMODE(holder.stat().st_mode)) == ("environment.json", 0o600)
+    assert (holder.name, stat.S_IMODE(holder.stat().st_mode)) == ("environment", 0o600)
     assert not [path for path in (world.state, *world.state.rglob("*")) if path.stat().st_mode & 0o077]
 
 
@@ -297,3 +297,17 @@ def test_a_session_that_is_up_is_not_started_again(world):
     assert f"is up in {world.repo}" in world.refused(
         "run", world.plan({"api": "true"}, replaceExisting=True), cwd=other
     )
+
+
+def test_a_wide_launch_of_a_large_tree_gives_whole_checkouts_through_filters(world):
+    world.write(world.repo / ".gitattributes", "*.txt filter=shout\n")
+    for number in range(700):
+        world.write(world.repo / f"files/a-rather-long-name-{number}.py", f"{number}\n")
+    world.write(world.repo / "quiet.txt", "quiet\n")
+    world.git("add", ".")
+    world.git("commit", "-qm", "Large")
+    world.git("config", "filter.shout.smudge", "git cat-file -e HEAD && tr a-z A-Z")
+    world.git("config", "filter.shout.clean", "tr A-Z a-z")
+    for worker in world.launch({f"w{number}": "true" for number in range(10)}).values():
+        assert Path(worker["worktree"], "quiet.txt").read_text() == "QUIET\n"
+        assert world.git("status", "--porcelain", cwd=worker["worktree"]) == ""

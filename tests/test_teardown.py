@@ -26,7 +26,7 @@ def test_down_keeps_unmerged_work_and_leaves_the_users_checkout_alone(world):
         "idle": "mkdir -p node_modules/big; echo x > node_modules/big/index.js; echo KEY=1 > .env",
     }
     worktrees = finish(world, scripts, env={"TOKEN": "hunter2"})
-    assert len(list(world.state.glob("workers/*/environment.json"))) == 2
+    assert len(list(world.state.glob("workers/*/environment"))) == 2
     assert world.ecc("diff", "api", "--name-only").stdout == "done.txt\n"
 
     assert world.ecc("down", "s").stdout.splitlines() == [

@@ -61,14 +61,18 @@ class _Demo:
         (self.repo / ".gitignore").write_text(".env\n")
         for step in (("init", "-q", "-b", "main"), ("add", "."), ("commit", "-q", "-m", "Start the almanac")):
             self._run("git", *step)
-        self.show("Four workers start at once, each in its own worktree and tmux pane.", "ecc run plan.toml")
-        self.show("Three finish. One fails, and says why.", "ecc wait demo", expect=2)
-        self.show("Each one's change, committed or not:", "ecc diff primes --stat", "ecc diff draft --stat")
+        self.show("Six tasks. One builds on another.", "ecc run plan.toml --dry-run")
+        self.show("Each gets its own branch, worktree and tmux pane.", "ecc run plan.toml")
+        self.show("Five finish and pass the check. One fails, and says why.", "ecc wait demo", expect=2)
+        self.show("Two changed the same line. Neither has committed, but the clash is foreseen.", "ecc conflicts")
+        self.show("The merge queue lands what it can, and holds back the rest.", "ecc merge demo", expect=2)
+        self.show("Each step of main was checked before it landed.", "git log --oneline --first-parent")
         self.show("Teardown saves everything first, and keeps unmerged branches.", "ecc down demo", "git branch")
         self.show(
-            "The failed worker had committed nothing. Its draft and its ignored .env come back all the same.",
+            "The draft comes back as it was, with its ignored .env.",
             "git gc --quiet --prune=now",
             "ecc restore draft",
+            "ecc diff draft --stat",
             "git -C ../almanac-demo-draft status --short --ignored",
         )
         print('\nNow in a repository of your own: ecc run --agent claude "first task" "second task"')

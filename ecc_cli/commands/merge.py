@@ -78,7 +78,7 @@ def _result(worker: Worker) -> Row:
         if merged
         else refusal.message
         if refusal
-        else "it has more to do, and is merged when it completes",
+        else worker.reason or "it has more to do, and is merged when it completes",
         "hint": refusal.hint if refusal and worker.merge_order is None else None,
         "handedBack": bool(refusal and worker.merge_order),
     }

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Annotated, Literal
 
-import msgspec
 import typer
 
 from ecc_cli.output import JsonFlag, print_json, print_lines
@@ -145,6 +144,8 @@ def _refuse_blanks(values: dict[str, str | None]) -> None:
 
 
 def _checked_json(text: str) -> str:
+    import msgspec
+
     try:
         level = [msgspec.json.decode(text)]
     except (msgspec.DecodeError, RecursionError) as error:

@@ -5,7 +5,7 @@ primes) program='for (n = 2; n < 200000; n++) if (!(n in crossed)) { print n; fo
 collatz) program='for (n = 1; n < 50000; n++) {
   steps = 0; for (m = n; m > 1; steps++) m = m % 2 ? 3 * m + 1 : m / 2
   if (steps > record) { record = steps; print n, steps } }' ;;
-triples) program='for (a = 1; a < 1000; a++) for (b = a; b < 1000; b++) { c = sqrt(a * a + b * b); if (c == int(c) && c < 1000) print a, b, c }' ;;
+twins) program='while ((getline n < "primes.txt") > 0) { if (n - last == 2 && last) print last, n; last = n }' ;;
 esac
 awk "BEGIN { $program }" > "$1.txt"
 git add "$1.txt"

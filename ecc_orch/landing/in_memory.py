@@ -1,6 +1,7 @@
 """Merges and commits that touch no index and no file."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -30,7 +31,12 @@ def merge_all(git: Git, pairs: Sequence[tuple[str, str]]) -> list[Merge]:
     options = ("--write-tree", "--stdin", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories")
     output = git.raw("merge-tree", *options, stdin=stdin).decode(errors="backslashreplace")
     results = (result.split("\0") for result in output.split("\0\0")[:-1])
-    return [Merge(tree, status == "1", files) for status, tree, *files in results]
+    return [Merge(tree, status == "1", _real_names(files)) for status, tree, *files in results]
+
+
+def _real_names(files: list[str]) -> list[str]:
+    """Where a file is in a folder's way, git adds the commit's id to its name."""
+    return list(dict.fromkeys(re.sub(r"~[0-9a-f]{40,64}$", "", file) for file in files))
 
 
 def merge(git: Git, ours: str, theirs: str) -> Merge:

@@ -67,17 +67,22 @@ def _try_once(
     commit = in_memory.commit(git, merged.tree, [target] if order.squash else [target, tip], _message(worker, order))
     checks = _checks(tree, order, target, peers)
     if checks and (failure := trial.try_out(worker, commit, checks)):
+        _require_still_wanted(workers.get(store, worker.uid))
         advice = prompt("merge-failed", target=name, failure=failure, output=tail_of(tree.files.check_log))
         raise Mendable(f"merged with {name}, {failure}", f"see {tree.files.check_log}; {_mend(worker, name)}", advice)
     with store.transaction():
         latest = workers.get(store, worker.uid)
-        if latest.request:
-            raise EccError(f"its merge was called off by `ecc {latest.request}`")
+        _require_still_wanted(latest)
         # Noted first. It counts only once the target holds the commit, which tells the next supervisor what happened.
         workers.change(
             store, worker.uid, "landing", {"landings": (*latest.landings, Landing(ref, tip, commit, order.squash))}
         )
     return advance(tree, ref, target, commit)
+
+
+def _require_still_wanted(worker: Worker) -> None:
+    if worker.request:
+        raise EccError(f"its merge was called off by `ecc {worker.request}`")
 
 
 def _checks(tree: Worktree, order: MergeOrder, target: str, peers: list[Worker]) -> list[tuple[Worker, str]]:

@@ -12,6 +12,7 @@ from ecc_orch.launch.order import Launched, Order
 from ecc_orch.launch.repository import inspect_repository
 from ecc_orch.system.ports import free_ports
 from ecc_orch.worker_files import WorkerFiles
+from ecc_orch.worktrees import shared_pack
 from ecc_orch.worktrees.ownership import delete_tree
 from ecc_state import sessions, workers
 from ecc_state.errors import EccError
@@ -85,6 +86,7 @@ def _record(store: Store, order: Order, planned: list[Worker]) -> Launched:
         for worker in planned:
             delete_tree(WorkerFiles(worker.uid).folder)
         raise
+    shared_pack.prepare(planned)
     paths = _search_paths(order, planned)
     doubtful = [worker.uid for worker in planned if program_seems_missing(worker, paths[worker.uid])]
     return Launched(planned[0].session_id, [worker.uid for worker in planned], doubtful)

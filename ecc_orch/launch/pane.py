@@ -1,6 +1,5 @@
 """Starting one attempt of a worker in its pane."""
 
-import json
 import os
 import shlex
 import sys
@@ -19,7 +18,7 @@ from ecc_orch.supervisor.wake import wake_path
 from ecc_orch.system.environment import OWNER
 from ecc_orch.system.shell import shell_argv
 from ecc_orch.system.tmux import Window, tmux_at
-from ecc_orch.worker_files import AttemptFiles, WorkerFiles
+from ecc_orch.worker_files import AttemptFiles, WorkerFiles, for_runner
 from ecc_orch.worktrees.ownership import Worktree
 from ecc_state.errors import EccError
 from ecc_state.files import write_atomically
@@ -52,7 +51,7 @@ def open_pane(worker: Worker) -> str | None:
         "argv": invocation.argv,
         "narrator": narrator if spec.adapter and spec.mode == "headless" else None,
     }
-    write_atomically(attempt.folder / "launch.json", json.dumps(launch))
+    write_atomically(attempt.launch, for_runner(launch))
     window = Window(
         session_name=worker.session_id,
         name=worker.slug,

@@ -17,7 +17,7 @@ def record(store: Store, worker: Worker, step: Step) -> Worker:
         # Commands may have made another request, or queued a message, since the step was chosen. Those must stand.
         latest, changes = workers.get(store, worker.uid), dict(step.changes)
         if step.answers and latest.request == step.answers:
-            changes["request"] = None
+            changes = {"refusal": None} | changes | {"request": None}
         if sent or step.delivers:
             changes["inbox"] = (*(message for message in latest.inbox if message.id not in step.delivers), *sent)
         recorded = workers.change(store, worker.uid, step.event, changes)

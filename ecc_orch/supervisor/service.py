@@ -19,6 +19,7 @@ from ecc_orch.supervisor.health import HealthPass
 from ecc_orch.supervisor.loop import SWEEP_SECONDS, Loop
 from ecc_orch.supervisor.process import LOCK_NAME, leave
 from ecc_orch.supervisor.server import Server
+from ecc_orch.worktrees import shared_pack
 from ecc_orch.worktrees.purge import purge
 from ecc_state import __version__, workers
 from ecc_state.clock import now_iso
@@ -39,6 +40,7 @@ class Service:
         self._health = HealthPass(self._settings, self._loop.take_health)
         self._forecast = Forecast()
         install_shim()
+        shared_pack.drop_leftovers()
         _drop_unrecorded_environments()
         self._server = Server(
             {"launch": self._launch, "sync": self._sync, "gc": self._gc, "forecast": self._forecast.refresh},
@@ -65,6 +67,7 @@ class Service:
         if not (lock.exists() and os.path.samestat(lock.stat(), self._lock_file)):
             leave("the home was removed")
         self._loop.sync()
+        shared_pack.drop_unused()
         with Store.open() as store:
             unfinished = workers.unfinished(store)
         for worker in unfinished:
@@ -104,7 +107,7 @@ def _drop_unrecorded_environments() -> None:
         for folder in map(Path, os.scandir(private_dir("workers"))):
             contents = list(folder.iterdir()) if folder.is_dir() else None
             only_variables = contents is not None and all(
-                f.name == "environment.json" or f.suffix == ".tmp" for f in contents
+                f.name == "environment" or f.suffix == ".tmp" for f in contents
             )
             if only_variables and workers.find(store, folder.name) is None:
                 for file in folder.iterdir():

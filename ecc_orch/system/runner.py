@@ -5,12 +5,17 @@ by whatever Python settings the project has. `ecc_orch.worker_files` reads what 
 """
 
 import fcntl
-import json
+import marshal
 import os
-import signal
 import sys
 import time
-from contextlib import suppress
+
+# One of these lives in every pane, and `json`, `signal` and `contextlib` would double its start-up time.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal
 
 _FROM_TMUX = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 _PR_SET_CHILD_SUBREAPER = 36
@@ -19,8 +24,8 @@ _PR_SET_CHILD_SUBREAPER = 36
 class Runner:
     def __init__(self, folder: str) -> None:
         self.folder = folder
-        with open(f"{folder}/launch.json") as file:
-            self.launch = json.load(file)
+        with open(f"{folder}/launch", "rb") as file:
+            self.launch = marshal.load(file)
         self.status = -1
         self.child = 0
         self.signalled = False
@@ -53,12 +58,14 @@ class Runner:
             self.signalled = True
             self.note("signal", number)
         if self.child and number == signal.SIGHUP:
-            with suppress(OSError):
+            try:
                 os.killpg(self.child, number)
+            except OSError:
+                return  # it has just ended
 
     def environment(self) -> dict[str, str]:
-        with open(self.launch["environment"]) as file:
-            saved = json.load(file)
+        with open(self.launch["environment"], "rb") as file:
+            saved = marshal.load(file)
         terminal = {name: os.environ[name] for name in _FROM_TMUX if name in os.environ}
         env: dict[str, str] = saved["caller"] | terminal | saved["plan"] | self.launch["env"]
         env["PATH"] = os.pathsep.join([self.launch["bin"], env.get("PATH", os.defpath)])
@@ -125,9 +132,19 @@ class Runner:
 def _wait_briefly(pid: int) -> None:
     """Let the narrator finish. A stray child of the agent may keep its input open for ever."""
     deadline = time.monotonic() + 5
-    with suppress(ChildProcessError):
+    try:
         while os.waitpid(pid, os.WNOHANG)[0] == 0 and time.monotonic() < deadline:
             time.sleep(0.005)
+    except ChildProcessError:
+        return
+
+
+def _ring() -> None:
+    """tmux then marks the window. Once the pane is dead nobody else can."""
+    try:
+        os.write(1, b"\a")
+    except OSError:
+        return
 
 
 def _adopt_orphans() -> None:
@@ -150,8 +167,7 @@ def main() -> int:
     code = runner.run()
     runner.signalled = True  # whatever befalls the pane from here on has no bearing on how the command ended
     runner.note("exit", code)
-    with suppress(OSError):
-        os.write(1, b"\a")  # tmux marks the window; once the pane is dead nobody else can ring
+    _ring()
     try:
         while True:
             os.wait()

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ecc_orch.worktrees import seeds
+from ecc_orch.worktrees import seeds, shared_pack
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
 from ecc_orch.worktrees.remove import discard_unused
 from ecc_state.errors import EccError
@@ -48,7 +48,8 @@ def check_out_scratch(tree: Worktree, commit: str) -> None:
 
 
 def _write_files(tree: Worktree, admin: Path, commit: str) -> None:
-    tree.git(admin).run("read-tree", "-u", "--reset", "--no-recurse-submodules", "HEAD")
+    with shared_pack.source_of(tree.git(admin), tree.worker, commit) as (git, content):
+        git.run("read-tree", "-u", "--reset", "--no-recurse-submodules", content)
     tree.note_checkout(admin)
     # What `git worktree add` would have run.
     tree.in_place().run("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
