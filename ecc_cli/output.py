@@ -12,6 +12,7 @@ import typer
 
 from ecc_state.errors import EccError
 from ecc_state.files import write_atomically
+from ecc_state.home import ecc_home, ecc_store_path
 from ecc_state.text import one_line
 
 NEEDS_OPERATOR = 2
@@ -38,8 +39,21 @@ def write_report(path: Path, text: str) -> None:
         path.write_text(text)  # such as /dev/stdout, which must not be replaced
         return
     path = path.resolve()
+    if (
+        path == ecc_store_path().resolve()
+        or (path.parent == ecc_home().resolve() and path.name.startswith("state.db"))
+        or _is_a_database(path)
+    ):
+        raise EccError(f"will not write the report over {path}: that belongs to a store", "give --write another path")
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, text.encode(errors="backslashreplace"), mode=0o666)
+
+
+def _is_a_database(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
 
 
 def note(text: str) -> None:

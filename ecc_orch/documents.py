@@ -31,7 +31,9 @@ def read_document(path: Path, what: str) -> dict[str, Any]:
         raise EccError(f"cannot read the {what} {path}: it is nested too deeply") from error
     except ValueError as error:
         raise EccError(
-            f"cannot read the {what} {path}: {error}", "correct it; it must be JSON, or TOML named *.toml"
+            f"cannot read the {what} {path}: {error}",
+            "correct it"
+            + ("" if path.suffix.lower() in (".json", ".toml") else "; it must be JSON, or TOML named *.toml"),
         ) from error
     if not isinstance(document, dict):
         raise EccError(f"cannot read the {what} {path}: it must hold one object with keys")

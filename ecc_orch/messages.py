@@ -58,11 +58,13 @@ def new(worker: Worker, text: str) -> Message:
     return message
 
 
-def hand_over(worker: Worker, ids: Collection[str]) -> None:
+def hand_over(worker: Worker, ids: Collection[str], *, in_prompt: bool = False) -> None:
     """Note that these are on their way to this attempt, so that a repeat of the delivery does not double them."""
     with Store.open() as store, store.transaction():
         inbox = workers.get(store, worker.uid).inbox
-        marked = tuple(Message(message.id, worker.attempt) if message.id in ids else message for message in inbox)
+        marked = tuple(
+            Message(message.id, worker.attempt, in_prompt) if message.id in ids else message for message in inbox
+        )
         workers.change(store, worker.uid, None, {"inbox": marked})
 
 
@@ -75,5 +77,5 @@ def as_prompt(worker: Worker) -> str:
             break
         taken[message.id] = text
     if taken:
-        hand_over(worker, taken)
+        hand_over(worker, taken, in_prompt=True)
     return "\n\n".join(taken.values())

@@ -40,7 +40,10 @@ def tail_of(path: Path, count: int = 100) -> str:
 
 
 def last_lines(worker: Worker, count: int = 10) -> list[str]:
-    return tail_of(WorkerFiles(worker.uid).log, count).splitlines()
+    files = WorkerFiles(worker.uid)
+    # An agent that was cut off had no parting words, only redraws.
+    cut_off = worker.state == "interrupted" or (worker.exit_code or 0) > 128
+    return tail_of(files.last_screen if cut_off and files.last_screen.exists() else files.log, count).splitlines()
 
 
 class LogReader:
@@ -70,14 +73,13 @@ def pane_text(worker: Worker) -> str:
     from ecc_orch.system.tmux import TmuxError, tmux_at
 
     with suppress(TmuxError, FileNotFoundError):
-        if not worker.standing:
-            return WorkerFiles(worker.uid).last_screen.read_text()
         tmux = tmux_at(worker.tmux_socket)
-        if pane := tmux.pane_of(worker.uid):
+        if worker.standing and (pane := tmux.pane_of(worker.uid)):
             lines = (line.rstrip() for line in tmux.screen(pane, history=True).splitlines())
             return re.sub(
                 r"\n{3,}", "\n\n", "\n".join(line for line in lines if not line.startswith("Pane is dead"))
             ).strip("\n")
+        return WorkerFiles(worker.uid).last_screen.read_text().strip("\n")
     return ""
 
 

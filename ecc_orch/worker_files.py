@@ -52,6 +52,10 @@ class WorkerFiles:
         return self.folder / "forecast-index"
 
     @property
+    def last_message(self) -> Path:
+        return self.folder / "messages" / "last"
+
+    @property
     def setup_done(self) -> Path:
         return self.folder / "setup-done"
 

@@ -8,21 +8,21 @@ from ecc_state.records import Worker
 from ecc_state.sql import governance as sql
 from ecc_state.store import Store
 
-_EVENT_TYPES = {"permission": "approval_requested", "budget": "budget_exceeded"}
+EVENT_TYPES = {"permission": "approval_requested", "budget": "budget_exceeded"}
 
 
 def follow(store: Store, before: Worker, after: Worker) -> None:
     if (before.attention, before.reason) == (after.attention, after.reason):
         return
-    if before.attention in _EVENT_TYPES:
+    if before.attention in EVENT_TYPES:
         how = "answered" if after.pid else "torn-down" if not after.standing else after.state
         store.execute(sql.RESOLVE, session=after.session_id, uid=after.uid, now=now_iso(), how=how)
-    if after.attention in _EVENT_TYPES:
+    if after.attention in EVENT_TYPES:
         store.execute(
             sql.OPEN,
             id=f"gov-{os.urandom(6).hex()}",
             session_id=after.session_id,
-            event_type=_EVENT_TYPES[after.attention],
+            event_type=EVENT_TYPES[after.attention],
             payload=json.dumps({"worker": after.id, "uid": after.uid, "reason": after.reason}),
             resolved_at=None,
             resolution=None,

@@ -106,6 +106,7 @@ class Spending(Struct, frozen=True):
 class Message(Struct, frozen=True):
     id: str
     attempt: int | None = None  # the attempt that it is on its way to
+    in_prompt: bool = False
 
 
 class MergeOrder(Struct, frozen=True):

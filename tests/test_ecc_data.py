@@ -101,3 +101,16 @@ def test_another_programs_database_is_not_touched(empty_world):
     content = other.read_bytes()
     assert "not a store" in empty_world.refused("work-items", "upsert", "x", "--title", "t", "--db", other)
     assert other.read_bytes() == content
+
+
+def test_a_report_is_never_written_over_a_store(empty_world, theirs):
+    copy = empty_world.write("copy.db", ECC_STORE.read_bytes())
+    for path in (theirs, copy, empty_world.state / "state.db", empty_world.state / "state.db-wal"):
+        assert "belongs to a store" in empty_world.refused("status", "--json", "--write", path)
+    assert theirs.read_bytes() == copy.read_bytes() == ECC_STORE.read_bytes()
+    assert len(titles(empty_world)) == 6
+
+
+def test_options_may_come_before_the_subcommand(empty_world):
+    copy = empty_world.write("copy.db", ECC_STORE.read_bytes())
+    assert '"totalCount": 6' in empty_world.ecc("work-items", "--db", copy, "--json", "list").stdout

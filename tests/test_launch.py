@@ -239,7 +239,7 @@ def test_bad_launches_get_one_error_and_leave_nothing(world):
     world.write("a-file", "")
     cases = [
         ({"api": {"agent": "claude"}}, {}, "npm install -g @anthropic-ai/claude-code"),
-        ({"api": {"agent": "cluade"}}, {}, 'did you mean "claude"?'),
+        ({"api": {"agent": "cluade"}}, {}, 'did you mean "claude"? Or define [agents.cluade]'),
         ({"api": "true"}, {"baseRef": "--upload-pack=x"}, "cannot find the base ref"),
         ({"api": "true"}, {"seedPaths": ["missing.txt"]}, "missing.txt does not exist"),
         ({"api": "true"}, {"seedPaths": ["../outside"]}, "not a file or folder inside"),

@@ -35,7 +35,7 @@ turns = st.tuples(observations, st.sampled_from([None, None, "stop", "restart", 
 
 def settle(worker, seen, effects_fail):
     """Apply steps as the loop does, until the rules ask for nothing more."""
-    for _ in range(12):
+    for _ in range(20):
         step = next_step(worker, seen, 100)
         if step is None:
             return worker
@@ -53,6 +53,7 @@ def settle(worker, seen, effects_fail):
         fresh = after.attempt != worker.attempt
         seen = Observation() if fresh else replace(seen, events=())
         seen = replace(seen, pane_opened_at=100) if step.event == "pane-opened" else seen
+        seen = replace(seen, swept=True) if step.event == "swept" else seen
         worker = after
     raise AssertionError("the rules do not settle")
 

@@ -200,3 +200,46 @@ def test_no_message_goes_to_an_agent_in_a_turn_or_at_a_dialog_however_long_it_st
     )
     assert step_for(asking, 10**6, health=Health("stuck", "no result")) is None
     assert step_for(live(activity="working", inbox=(Message("m"),))) is None
+
+
+def test_a_messages_own_echo_is_no_dialog(world):
+    world.launch({"api": "cat > {repo_root}/../../heard"})
+    for message in ("Can you proceed with step 2?", "and then 3"):
+        world.ecc("send", "api", message)
+        world.await_worker("api", queuedMessages=0)
+    until(lambda: world.await_file("heard").endswith("3\n"))
+
+
+def test_secrets_in_a_dialog_or_a_report_stay_out_of_the_store(world):
+    asks = 'printf "Allow curl -u $PLAN_VALUE? [y/N] "; sleep 600'
+    workers = {"asks": asks, "tells": 'ecc report --summary "used $API_KEY"'}
+    world.ecc("run", world.plan(workers, env={"PLAN_VALUE": "plan-s3cret"}), env={"API_KEY": "caller-s3cret"})
+    world.await_worker("asks", reason="Allow curl -u $PLAN_VALUE? [y/N]")
+    assert world.await_worker("tells", state="completed")["report"]["summary"] == "used $API_KEY"
+    assert b"s3cret" not in b"".join(path.read_bytes() for path in world.state.glob("state.db*"))
+
+
+def test_a_setup_that_hangs_is_stuck(world):
+    world.configure("[supervisor]\nhealthIntervalSeconds = 0.2\ntoolTimeoutSeconds = 0.5\n")
+    world.launch({"api": "sleep 600"}, setup=f"until [ -e {world.root}/go ]; do sleep 0.05; done")
+    assert world.workers()["api"]["attention"] == "stuck"
+    world.write("go", "")
+    world.await_worker("api", state="running", attention=None)
+
+
+def test_a_headless_agent_gets_its_message_with_no_transcript_and_after_an_early_crash(world):
+    crash_once = f"if rm {world.root}/crash 2>/dev/null; then exit 3; fi"
+    result = """echo '{"type": "result", "result": "ok"}'"""
+    world.script("claude", f'{crash_once}; echo "$@" | grep -c FOLLOWUP >> {world.root}/prompts; {result}')
+    world.launch({"api": {}}, agent="claude", mode="headless", timeoutSeconds=600)
+    world.ecc("wait", "s")
+    world.write("crash", "")
+    world.ecc("send", "api", "FOLLOWUP")
+    assert world.json("wait", "s")["workers"][0]["queuedMessages"] == 0
+    assert world.await_file("prompts").split() == ["0", "1"]
+
+
+def test_a_look_can_say_that_an_idle_agent_needs_the_operator_but_not_overrule_its_reason():
+    look = AgentEvent(activity="idle", attention="idle")
+    assert step_for(live(activity="idle"), look=look).changes == {"attention": "idle"}
+    assert step_for(live(activity="idle", reason="waiting for its timer"), look=look) is None

@@ -40,5 +40,13 @@ def command(
             worker = one_worker(store, name)
             report_for(worker, report)
             client.sync()
-            list(as_they_settle(store, [worker], lambda w: w.report == report, client.sync, _RECORDING_SECONDS))
+            list(
+                as_they_settle(
+                    store,
+                    [worker],
+                    lambda w: w.report is not None and w.report.at == report.at,
+                    client.sync,
+                    _RECORDING_SECONDS,
+                )
+            )
     print("Reported as blocked." if blocked else "Reported.")

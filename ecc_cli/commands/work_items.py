@@ -35,8 +35,8 @@ Limit = Annotated[int, typer.Option(min=1, max=10**9, help="How many of the newe
 def _list_by_default(context: typer.Context, db: DbOption = None, limit: Limit = 20, as_json: JsonFlag = False) -> None:
     if context.invoked_subcommand is None:
         list_items(db, limit, as_json)
-    elif db or as_json:
-        raise EccError(f"options go after `{context.invoked_subcommand}`")
+    else:  # they came before the subcommand, and are meant for it
+        context.default_map = {context.invoked_subcommand: {"db": db, "limit": limit, "as_json": as_json}}
 
 
 @command.command("list")

@@ -105,3 +105,12 @@ def has_flag(arguments: tuple[str, ...], *flags: str) -> bool:
 
 def describe_call(tool: str, subject: object) -> str:
     return f"{tool}({shorten(str(subject), 200)})" if subject else tool
+
+
+def is_limit(status: object) -> bool:
+    """Whether an HTTP status means that waiting may help."""
+    return isinstance(status, int) and (status == 429 or status >= 500)
+
+
+def not_allowed(calls: str) -> str:
+    return f"its permissions did not allow {calls}"

@@ -15,7 +15,17 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
-from ecc_orch.agents.base import Agent, Invocation, Payload, Sight, Start, describe_call, has_flag
+from ecc_orch.agents.base import (
+    Agent,
+    Invocation,
+    Payload,
+    Sight,
+    Start,
+    describe_call,
+    has_flag,
+    is_limit,
+    not_allowed,
+)
 from ecc_orch.agents.dialogs import find_dialog, has_dialog_footer, last_lines
 from ecc_orch.documents import read_document
 from ecc_orch.rules.observation import AgentEvent, Outcome
@@ -38,6 +48,8 @@ _HOOKS = (
     "StopFailure",
 )
 _MODES = {"edit": "acceptEdits", "full": "bypassPermissions"}
+# Claude allows these by itself, and unlike a rule of ours it refuses `--output`, with which they could write anywhere.
+_READING = ("git diff", "git log", "git show")
 _RETRYING = re.compile(r"^\W+(.*?) · retrying in \d", re.MULTILINE | re.IGNORECASE)
 _RESETS = re.compile(r"resets (at )?(?P<hour>\d\d?)(:(?P<minute>\d\d))? ?(?P<half>am|pm)( \((?P<zone>[\w/+-]+)\))?")
 
@@ -127,10 +139,10 @@ def _live_state(sight: Sight) -> Payload:
 def _outcome(result: Payload) -> Outcome:
     said, status = str(result.get("result") or result.get("subtype")), result.get("api_error_status") or 0
     if result.get("is_error"):
-        return Outcome(False, said, limited=status == 429 or status >= 500, resets_at=reset_time(said, time.time()))
+        return Outcome(False, said, limited=is_limit(status), resets_at=reset_time(said, time.time()))
     if denials := result.get("permission_denials"):
         denied = ", ".join(_call(denial["tool_name"], denial["tool_input"]) for denial in denials[:3])
-        return Outcome(False, f"its permissions did not allow {denied}")
+        return Outcome(False, not_allowed(denied))
     return Outcome(True, said)
 
 
@@ -150,7 +162,7 @@ def reset_time(message: str, now: float) -> float | None:
 
 
 def _settings(start: Start) -> Payload:
-    allowed = [f"Bash({command} *)" for command in start.allowed_commands]
+    allowed = [f"Bash({command} *)" for command in start.allowed_commands if command not in _READING]
     allowed += [f"Bash({start.allowed_check})"] if start.allowed_check else []
     settings: Payload = {
         "hooks": {event: [{"hooks": [{"type": "command", "command": start.hook}]}] for event in _HOOKS},

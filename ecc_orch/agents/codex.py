@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ecc_orch.agents import codex_screen
-from ecc_orch.agents.base import Agent, Invocation, Payload, Sight, Start, describe_call
+from ecc_orch.agents.base import Agent, Invocation, Payload, Sight, Start, describe_call, not_allowed
 from ecc_orch.agents.codex_launch import codex_home, command_line
 from ecc_orch.agents.codex_limits import is_limit, reset_time
 from ecc_orch.rules.observation import AgentEvent, Outcome
@@ -77,9 +77,7 @@ class Codex(Agent):
             elif kind == "item.completed" and _was_denied(item):
                 denied.append(_describe(item))
             elif kind == "turn.completed":
-                yield Outcome(
-                    not denied, f"its permissions did not allow {', '.join(denied[:3])}" if denied else summary
-                )
+                yield Outcome(not denied, not_allowed(", ".join(denied[:3])) if denied else summary)
             elif kind == "turn.failed":
                 error = line["error"]["message"]
                 yield Outcome(False, error, is_limit(error), reset_time(error, time.time()))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 
 _LIMIT = re.compile(
-    r"status:? (429|503|529)\b|hit your usage limit|rate limit (reached|exceeded)|is at capacity|high (demand|load)",
+    r"status:? (429|5\d\d)\b|hit your usage limit|rate limit (reached|exceeded)|is at capacity|high (demand|load)",
     re.IGNORECASE,
 )
 _RESET = re.compile(r"[Tt]ry again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)")

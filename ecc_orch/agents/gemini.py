@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 
-from ecc_orch.agents.base import Agent, Invocation, Payload, Sight, Start, describe_call, has_flag
+from ecc_orch.agents.base import Agent, Invocation, Payload, Sight, Start, describe_call, has_flag, not_allowed
 from ecc_orch.agents.gemini_policy import policy_flags, user_folder
 from ecc_orch.rules.observation import AgentEvent, Outcome
 from ecc_state.records import Worker
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _MODES = {"edit": "auto_edit", "full": "yolo"}
 _WITHHELD_TOOLS = ("write_file", "replace", "run_shell_command", "web_fetch", "activate_skill")
-_LIMIT = re.compile(r"\b(429|503)\b|quota|overloaded|high demand|exhausted|currently unavailable", re.IGNORECASE)
+_LIMIT = re.compile(r"\b(429|5\d\d)\b|quota|overloaded|high demand|exhausted|currently unavailable", re.IGNORECASE)
 _WAIT = re.compile(r"(?:retry in|retry after|reset after) (?:(\d+)h)?(?:(\d+)m(?!s))?(?:(\d+(?:\.\d+)?)s)?")
 
 _PROMPT = re.compile(r"^─{20}|Type your message|\? for shortcuts|\(esc to cancel, ", re.MULTILINE)
@@ -96,7 +96,7 @@ class Gemini(Agent):
             elif kind == "tool_result":
                 tool, call = calls.pop(line["tool_id"], ("", "a tool"))
                 if _is_refusal(tool, line.get("error") or {}):
-                    fault = fault or f"its permissions did not allow {call}"
+                    fault = fault or not_allowed(call)
             elif kind == "error":
                 yield line["message"]
                 if line.get("severity") == "error" or "Loop detected" in line["message"]:

@@ -11,7 +11,17 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ecc_orch.agents.base import Agent, Invocation, Payload, Sight, Start, describe_call, has_flag
+from ecc_orch.agents.base import (
+    Agent,
+    Invocation,
+    Payload,
+    Sight,
+    Start,
+    describe_call,
+    has_flag,
+    is_limit,
+    not_allowed,
+)
 from ecc_orch.rules.observation import AgentEvent, Outcome
 from ecc_state.errors import EccError
 from ecc_state.files import write_atomically
@@ -28,7 +38,6 @@ _AUTO = ("--auto", "--yolo", "--dangerously-skip-permissions")
 _GUARDS = ("bash*", "webfetch*", "websearch*")
 _GIT_REFUSAL = "This worker's permissions do not allow writing to git's own files."
 _REFUSALS = ("The user rejected permission", "The user has specified a rule", _GIT_REFUSAL)
-_LIMIT_STATUSES = (429, 503, 529)
 
 _PROMPT_EDGE = "╹▀"
 _PERMISSION = re.compile(r"△ (Permission required|Always allow|Reject permission)|Allow once +Allow always")
@@ -184,7 +193,7 @@ def _request(request: Payload) -> str:
 
 
 def _refusal(call: str) -> Outcome:
-    return Outcome(False, f"its permissions did not allow {call}")
+    return Outcome(False, not_allowed(call))
 
 
 def _finish(reason: str, said: str) -> Outcome:
@@ -197,7 +206,7 @@ def _failure(error: Payload) -> Outcome:
     details = error.get("data", {})
     status, message = details.get("statusCode"), str(details.get("message") or error["name"])
     summary = f"API error {status}: {message}" if status else message
-    if status not in _LIMIT_STATUSES and "overloaded" not in message.lower():
+    if not is_limit(status) and "overloaded" not in message.lower():
         return Outcome(False, summary)
     resets_at = None
     with suppress(KeyError, ValueError):

@@ -27,6 +27,7 @@ from ecc_state.records import Worker
 from ecc_state.store import Store
 
 _RUNNER = Path(__file__).parent.parent / "system" / "runner.py"
+_LONGEST_PROMPT = 130_000
 _PROMPTS = Path(__file__).parent.parent / "prompts"
 
 
@@ -75,6 +76,8 @@ def install_shim() -> None:
 
 
 def _variables(worker: Worker, attempt: AttemptFiles) -> dict[str, str]:
+    spec = worker.spec
+    for_own_agent = {"ECC_MODE": spec.mode, "ECC_MODEL": spec.model or "", "ECC_PERMISSIONS": spec.permissions}
     return {
         OWNER: worker.uid,
         "ECC_HOME": str(ecc_home()),
@@ -84,6 +87,7 @@ def _variables(worker: Worker, attempt: AttemptFiles) -> dict[str, str]:
         "ECC_RESULT_FILE": str(attempt.result),
         "ECC_PORT": str(worker.port),
         "PWD": worker.worktree,
+        **(for_own_agent if spec.agent and spec.command else {}),
     }
 
 
@@ -118,6 +122,9 @@ def _invocation(worker: Worker, attempt: AttemptFiles) -> Invocation:
     else:
         text = prompt(spec.mode, task=briefed_task(worker), branch=worker.branch)
         text += "\n" + prompt("check", check=shell_command(worker, spec.check)) if spec.check else ""
+        if spec.mode == "headless" and (waiting := messages.as_prompt(worker)):  # it has no other way to get them
+            fits = len(f"{text}{waiting}".encode()) < _LONGEST_PROMPT
+            text = f"{text if fits else f'Your task is in {coordination.task_file(worker)}.'}\n\n{waiting}"
     if spec.check:
         worker = replace(worker, spec=replace(spec, check=shell_command(worker, spec.check)))
     admin = Worktree(worker).confirmed_admin()

@@ -1,6 +1,7 @@
 """The plan format, and the checks that need nothing but the plan."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast, get_args
@@ -9,7 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from ecc_orch.agents.registry import AGENTS, ALIASES
-from ecc_orch.config import Seconds, load_config
+from ecc_orch.config import Seconds, config_path, load_config
 from ecc_orch.documents import convert, read_document, suggest
 from ecc_orch.plans.names import first_free, name_for_task
 from ecc_orch.plans.repository_defaults import RepositoryDefaults, find_defaults
@@ -193,9 +194,12 @@ def _spec(plan: Plan, task: Task, agents: dict[str, str], env_names: tuple[str, 
     defaults = plan if plan.agent is None or plan.agent.strip().lower() == agent else Settings()
     arguments = tuple(task.agent_args or defaults.agent_args)
     if agent in agents:
-        command = " ".join([agents[agent], *(shlex.quote(word).replace("{", "{''") for word in arguments)])
+        command = _with_arguments(agents[agent].strip(), arguments)
     elif agent and (agent := ALIASES.get(agent, agent)) not in AGENTS:
-        raise EccError(f'there is no agent named "{agent}"', suggest(agent, [*AGENTS, *agents]))
+        raise EccError(
+            f'there is no agent named "{agent}"',
+            f"{suggest(agent, [*AGENTS, *agents])} Or define [agents.{agent}] in {config_path()}",
+        )
     inherited: dict[str, Any] = {"restarts": 0 if command else _RESTARTS_OF_AN_AGENT}
     for key in (
         "setup",
@@ -208,8 +212,10 @@ def _spec(plan: Plan, task: Task, agents: dict[str, str], env_names: tuple[str, 
     ):
         given = [value for value in (getattr(task, key), getattr(plan, key)) if value is not None]
         inherited |= {key: None if given[0] == "" else given[0]} if given else {}
-    if command and task.max_tokens:
-        raise EccError("maxTokens cannot be kept, because a command has no transcript", "use timeoutSeconds")
+    if command and (task.max_tokens or (agent and plan.max_tokens)):
+        raise EccError(
+            "maxTokens cannot be kept, because only a built-in agent has a token count", "use timeoutSeconds"
+        )
     return Spec(
         task=task.task.strip(),
         agent=agent or None,
@@ -222,6 +228,12 @@ def _spec(plan: Plan, task: Task, agents: dict[str, str], env_names: tuple[str, 
         env_names=env_names,
         **inherited,
     )
+
+
+def _with_arguments(command: str, arguments: tuple[str, ...]) -> str:
+    if arguments and re.search(r"(\s#[^'\"\n]*|[;&|])$", command):
+        raise EccError("agentArgs cannot be added to its agent's command, which ends in a comment or an operator")
+    return " ".join([command, *(shlex.quote(word).replace("{", "{''") for word in arguments)])
 
 
 def _choice(key: str, given: str, allowed: tuple[str, ...]) -> str:

@@ -12,8 +12,19 @@ from ecc_state.files import write_atomically
 from ecc_state.home import ecc_home, private_dir
 
 FILE_NAME = ".ecc.toml"
-# Each of these can make a program run, or widen what an agent may do.
-_POWERFUL = ("agentArgs", "check", "env", "launcherCommand", "permissions", "setup")
+# Each of these can make a program run, widen what an agent may do, or act on the repository.
+_POWERFUL = (
+    "agentArgs",
+    "autoDown",
+    "autoMerge",
+    "check",
+    "env",
+    "launcherCommand",
+    "mode",
+    "permissions",
+    "setup",
+    "tries",
+)
 
 
 class RepositoryDefaults(Struct, frozen=True):

@@ -22,8 +22,8 @@ def activity_changes(worker: Worker, seen: Observation, now: float) -> dict[str,
     if seen.look and not seen.events:
         after = _apply(after, _news_in(after, seen.look), seen, now)
     # What the agent says it is waiting for explains more than its transcript's silence, and so comes first.
-    if seen.health and worker.state == "running" and after.attention in (None, *_FROM_HEALTH):
-        attention = None if after.activity == "rate-limited" else seen.health.attention
+    if seen.health and worker.active and after.attention in (None, *_FROM_HEALTH):
+        attention = seen.health.attention
         if attention or after.attention:
             after = replace(after, attention=attention, reason=seen.health.reason if attention else None)
     return {name: getattr(after, name) for name in _FIELDS if getattr(after, name) != getattr(worker, name)}
@@ -34,7 +34,9 @@ def _news_in(worker: Worker, look: AgentEvent) -> AgentEvent:
     same = look.activity == worker.activity and not look.gave_up
     nothing_more = not look.reason or (worker.reason and look.attention == worker.attention and look.vague)
     waiting_out_limit = worker.due_at is not None and look.activity in ("idle", "rate-limited")
-    if waiting_out_limit or (same and (nothing_more or look.activity == "idle")):
+    idle_for_a_reason = look.activity == "idle" and (worker.attention or worker.reason or not worker.active)
+    unexplained = look.attention and not (worker.attention or worker.reason)
+    if waiting_out_limit or (same and ((nothing_more and not unexplained) or idle_for_a_reason)):
         return AgentEvent(look.conversation_id, look.transcript)
     return look
 

@@ -14,7 +14,7 @@ _LONGEST_BACK_OFF = 300
 def own_ending(worker: Worker, seen: Observation, now: float) -> Step | None:
     """The task was reported done, or its program exited of its own accord."""
     runner = seen.runner
-    if seen.report and seen.report != worker.report and worker.standing:
+    if seen.report and not _is_known(seen.report, worker.report) and worker.standing:
         return _on_report(worker, seen.report, now)
     if not worker.active:
         program_gone = not (runner and runner.alive and runner.exit_code is None)
@@ -31,6 +31,11 @@ def own_ending(worker: Worker, seen: Observation, now: float) -> Step | None:
     if worker.state == "starting":
         return ended("failed", now, f"setup failed: {describe_exit(runner.exit_code)}", exit_code=runner.exit_code)
     return _on_exit(worker, seen, runner.exit_code, now)
+
+
+def _is_known(report: Report, known: Report | None) -> bool:
+    """By its time where it has one: how its text is masked can change, as after a restore."""
+    return known is not None and (report.at == known.at if report.at else report == known)
 
 
 def _on_report(worker: Worker, report: Report, now: float) -> Step:

@@ -17,8 +17,9 @@ _PANE_PATIENCE_SECONDS = 3
 
 
 def next_step(worker: Worker, seen: Observation, now: float) -> Step | None:
-    if changes := activity_changes(worker, seen, now):
-        return Step("activity", changes)
+    changes, taken = activity_changes(worker, seen, now), upkeep.taken_from_prompt(worker, seen)
+    if changes or taken:
+        return Step("activity" if changes else "delivered", changes, delivers=taken)
     if worker.state == "starting" and seen.runner and seen.runner.command_pid:
         return _running(worker, seen.runner.command_pid, now)
     if step := own_ending(worker, seen, now):
@@ -27,7 +28,7 @@ def next_step(worker: Worker, seen: Observation, now: float) -> Step | None:
         return _towards_request(worker, now)
     return (
         _towards_completion(worker, seen, now)
-        or upkeep.over_budget(worker, now)
+        or upkeep.keep_budget(worker, now)
         or upkeep.next_message(worker, now)
         or upkeep.next_alert(worker)
         or _towards_landing(worker, seen)
@@ -35,17 +36,14 @@ def next_step(worker: Worker, seen: Observation, now: float) -> Step | None:
 
 
 def _running(worker: Worker, pid: int, now: float) -> Step:
-    timeout = worker.spec.timeout_seconds
     changes = {
         "state": "running",
         "pid": pid,
         "started_at": worker.started_at or iso(now),
-        "deadline": worker.deadline or (timeout and now + timeout),
         "activity": worker.activity or ("working" if worker.spec.adapter else None),
         "reason": worker.reason if worker.attention else None,
     }
-    in_prompt = tuple(message.id for message in worker.inbox if message.attempt == worker.attempt)
-    return Step("running", changes, delivers=in_prompt)
+    return Step("running", changes)
 
 
 def _towards_completion(worker: Worker, seen: Observation, now: float) -> Step | None:

@@ -10,7 +10,9 @@ def ended_badly(worker: Worker) -> bool:
 
 def is_on_its_way(worker: Worker) -> bool:
     """It is about to run, and waits for no other worker."""
-    return worker.state == "starting" or (worker.state == "queued" and not (worker.held or worker.started_at))
+    return (worker.state == "starting" and not worker.attention) or (
+        worker.state == "queued" and not (worker.held or worker.started_at)
+    )
 
 
 def can_go_on_unaided(worker: Worker) -> bool:

@@ -38,7 +38,7 @@ class Step(Struct, frozen=True):
 def ended(state: State, now: float, reason: str | None = None, effect: Effect | None = None, **more: Any) -> Step:
     attention = state if state in ("failed", "interrupted") else None
     ending = {"state": state, "attention": attention, "reason": reason, "ended_at": iso(now), "checking": False}
-    return Step(state, ending | dict.fromkeys(("activity", "pid", "due_at", "held")) | more, effect)
+    return Step(state, ending | dict.fromkeys(("activity", "pid", "due_at", "deadline", "held")) | more, effect)
 
 
 def requeued(worker: Worker, event: str, sends: str | None = None, **more: Any) -> Step:

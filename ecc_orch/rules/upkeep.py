@@ -1,15 +1,18 @@
 """Looking after a worker that needs no starting or ending: budgets, messages and alerts."""
 
+from ecc_orch.rules.observation import Observation
 from ecc_orch.rules.steps import Step, ended, requeued
 from ecc_state.records import Worker
 
 GO_ON = "The model's limit should have lifted by now. Carry on with the task."
 
 
-def over_budget(worker: Worker, now: float) -> Step | None:
+def keep_budget(worker: Worker, now: float) -> Step | None:
     spec, spent = worker.spec, (worker.tokens or 0) - worker.tokens_forgiven
     if worker.state != "running":
         return None
+    if spec.timeout_seconds and worker.deadline is None:
+        return Step("timed", {"deadline": now + spec.timeout_seconds})
     if worker.deadline and now >= worker.deadline:
         reason = f"it ran for its timeoutSeconds of {spec.timeout_seconds:g}"
     elif spec.max_tokens and spent > spec.max_tokens:
@@ -31,10 +34,21 @@ def next_message(worker: Worker, now: float) -> Step | None:
     if worker.pid and reads_its_pane(worker):
         # Only between turns: during one a dialog may open at any moment, and Enter would answer it.
         ready = (limit_over or worker.activity == "idle") if worker.spec.adapter else worker.activity is None
-        return _delivery(worker) if ready and not worker.checking else None
+        return _delivery(worker) if ready and not (worker.checking or _in_its_prompt(worker)) else None
     if worker.spec.adapter and worker.state == "completed" and worker.tree == "ready" and not worker.pid:
         return requeued(worker, "reopened")
     return None
+
+
+def _in_its_prompt(worker: Worker) -> tuple[str, ...]:
+    return tuple(message.id for message in worker.inbox if message.in_prompt and message.attempt == worker.attempt)
+
+
+def taken_from_prompt(worker: Worker, seen: Observation) -> tuple[str, ...]:
+    """They stay queued until the agent shows that it is up, so that a crash as it starts does not lose them."""
+    heard = any(event.activity in ("working", "idle") for event in (*seen.events, *filter(None, [seen.look])))
+    ended_by_itself = seen.outcome or seen.report or (seen.runner and seen.runner.exit_code == 0)
+    return _in_its_prompt(worker) if heard or ended_by_itself else ()
 
 
 def _delivery(worker: Worker) -> Step:

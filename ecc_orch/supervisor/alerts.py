@@ -1,7 +1,6 @@
 """Telling the operator that a worker needs them or has finished: its window's name, the bell, and their own command."""
 
 import json
-import logging
 import os
 import tempfile
 import threading
@@ -13,9 +12,9 @@ from ecc_orch.system.shell import run_command
 from ecc_orch.system.tmux import TmuxError, tmux_at
 from ecc_orch.views.workers import describe
 from ecc_orch.worker_files import WorkerFiles
+from ecc_state import events
 from ecc_state.records import Worker
-
-log = logging.getLogger(__name__)
+from ecc_state.store import Store
 
 _COMMAND_SECONDS = 30
 
@@ -43,4 +42,5 @@ def _run(worker: Worker, command: str, env: dict[str, str]) -> None:
         document.write(json.dumps(describe(worker)).encode() + b"\n")
         document.seek(0)
         if failure := run_command(command, "/", env | facts, nowhere, _COMMAND_SECONDS, stdin=document):
-            log.warning("the alert command for %r %s", worker.id, failure)
+            with Store.open() as store:
+                events.append(store, "alert-failed", worker.session_id, worker.id, {"reason": f"the command {failure}"})

@@ -7,6 +7,7 @@ import time
 from ecc_orch import messages
 from ecc_orch.supervisor.screens import look_at
 from ecc_orch.system.tmux import Pane, Tmux, tmux_at
+from ecc_orch.worker_files import WorkerFiles
 from ecc_state.errors import CouldNotLook
 from ecc_state.files import write_atomically
 from ecc_state.records import Worker
@@ -28,6 +29,7 @@ def deliver(worker: Worker) -> None:
         raise CouldNotLook("it is not reading its terminal yet")
     if message.attempt != worker.attempt:
         source = messages.text_file(worker, message)
+        write_atomically(WorkerFiles(worker.uid).last_message, source.read_bytes())
         if by_lines:
             text, source = source.read_bytes(), source.with_suffix(".typed")
             write_atomically(source, _as_typed_lines(text))
@@ -40,8 +42,7 @@ def deliver(worker: Worker) -> None:
     while tmux.screen(pane) == before and worker.spec.adapter and time.monotonic() < deadline:
         time.sleep(0.05)
     time.sleep(_SETTLE_SECONDS)
-    if worker.spec.adapter:  # any other program may be showing the message itself, which may well end in a question
-        _screen_without_dialog(tmux, pane, worker)
+    _screen_without_dialog(tmux, pane, worker)
     tmux.press_enter(pane)
 
 

@@ -26,6 +26,7 @@ _ATTENTION: dict[str, Attention] = {
     "schedule_wakeup_overdue": "stuck",
     "repeated_tool_calls": "loop",
 }
+_PATIENT_WAITS = 8  # about an hour of refusals with no known reset
 
 
 class HealthPass:
@@ -34,6 +35,7 @@ class HealthPass:
         self._deliver = deliver
         self._sleep = SleepDetector(settings.health_interval_seconds)
         self._sleeps: list[tuple[float, float]] = []  # (when it woke, how long it slept)
+        self._excused_at: dict[str, float] = {}
         self.finished_at: str | None = None
 
     def run(self) -> None:
@@ -43,7 +45,7 @@ class HealthPass:
                 try:
                     if record_spending(store, worker) and worker.spec.max_tokens:
                         wake(worker.uid)
-                    if worker.state == "running" and (verdict := self._examine(worker, now)):
+                    if worker.active and (verdict := self._examine(worker, now)):
                         self._deliver(worker, verdict)
                 except Exception:
                     log.exception("could not examine %r", worker.id)
@@ -58,6 +60,15 @@ class HealthPass:
         return now - sum(slept for _, slept in self._sleeps)
 
     def _examine(self, worker: Worker, now: float) -> Health | None:
+        timeout, began = self._limits.tool_timeout_seconds, AttemptFiles(worker).began_at()
+        if worker.limit_waits >= _PATIENT_WAITS and worker.activity == "rate-limited":
+            return Health("stuck", "its model keeps refusing; ecc goes on trying")
+        if worker.state == "starting" and began and now - began > timeout:
+            return Health("stuck", f"its setup has run for over {timeout:g} seconds")
+        if worker.activity in ("waiting", "rate-limited"):
+            self._excused_at[worker.uid] = now
+        if worker.state != "running" or not worker.spec.adapter or worker.activity in ("waiting", "rate-limited"):
+            return Health()
         transcript = transcript_of(worker)
         if not (transcript and worker.spec.adapter and worker.conversation_id):
             return None
@@ -66,7 +77,8 @@ class HealthPass:
         except (OSError, EccError):
             return None
         # A call that was open when an earlier attempt died stays unanswered in some transcripts for ever.
-        began = AttemptFiles(worker).began_at()
         current = (s for s in signals(digest, now, self._limits) if epoch(getattr(s, "started_at", now_iso())) >= began)
-        alarming = next((signal for signal in current if signal.type in _ATTENTION), None)
+        # A call that waited at a dialog has only been running since that was answered.
+        kinds = ("loop",) if now - self._excused_at.get(worker.uid, 0) < timeout else ("loop", "stuck")
+        alarming = next((signal for signal in current if _ATTENTION.get(signal.type) in kinds), None)
         return Health(_ATTENTION[alarming.type], alarming.describe()) if alarming else Health()

@@ -6,10 +6,12 @@ import time
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from ecc_orch.agents.narrator import EVENT_KEY
 from ecc_orch.agents.registry import agent_named
 from ecc_orch.config import SupervisorSettings
+from ecc_orch.masking import Mask
 from ecc_orch.rules.graph import Crowd, Hold, hold_on, is_due_to_merge, next_to_merge
 from ecc_orch.rules.observation import AgentEvent, Health, Observation, Outcome
 from ecc_orch.rules.steps import Step
@@ -32,6 +34,7 @@ class Memory:
         self.health: Health | None = None
         self.look: AgentEvent | None = None
         self.heard_at = float("-inf")
+        self.mask: Mask | None = None
         self.watched = False
         self.swept = False
         self.retry_at: dict[str, float] = {}  # by the step's event
@@ -81,7 +84,17 @@ def observe(
         turn_to_merge=is_due_to_merge(worker) and next_to_merge(workers.to_merge(store, worker.git_dir)) == worker,
         limit_wait_seconds=settings.limit_wait_seconds,
     )
-    return observation, hooks
+    return _masked(observation, worker, memory), hooks
+
+
+def _masked(seen: Observation, worker: Worker, memory: Memory) -> Observation:
+    texts = {"look": "reason", "health": "reason", "report": "summary", "outcome": "summary"}
+    present = {name: record for name in texts if (record := getattr(seen, name)) and getattr(record, texts[name])}
+    if not (present or seen.events):
+        return seen
+    mask = memory.mask = memory.mask or Mask(worker)
+    records = {name: mask.field(record, texts[name]) for name, record in present.items()}
+    return replace(seen, events=tuple(mask.field(event, "reason") for event in seen.events), **records)
 
 
 def _outcome(worker: Worker, exit_code: int | None) -> Outcome | None:

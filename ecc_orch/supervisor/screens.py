@@ -15,6 +15,7 @@ from ecc_orch.agents.registry import agent_named
 from ecc_orch.rules.observation import AgentEvent
 from ecc_orch.system.tmux import TmuxError, tmux_at
 from ecc_orch.worker_files import WorkerFiles
+from ecc_state.files import write_atomically
 from ecc_state.records import Worker
 
 log = logging.getLogger(__name__)
@@ -26,9 +27,21 @@ _LINGER_SECONDS = 2
 
 def look_at(worker: Worker, title: str, screen: str) -> AgentEvent | None:
     if not worker.spec.adapter:
-        return find_dialog(screen) or AgentEvent(activity="working")
+        return find_dialog(_without_echo(worker, screen)) or AgentEvent(activity="working")
     env = WorkerFiles(worker.uid).load_environment(with_plan=True)
     return agent_named(worker.spec.adapter).look(Sight(worker, title, screen, env))
+
+
+def _without_echo(worker: Worker, screen: str) -> str:
+    """A terminal shows what is typed into it, and our own message may well end in a question."""
+    with suppress(FileNotFoundError):
+        sent = WorkerFiles(worker.uid).last_message.read_text()
+        echoed = [line.lstrip(" >❯›│$").rstrip(" │") for line in screen.splitlines()]
+        return "\n".join(
+            "…" if len(core) > 3 and core in sent else line
+            for line, core in zip(screen.splitlines(), echoed, strict=True)
+        )
+    return screen
 
 
 class _Watch:
@@ -36,8 +49,15 @@ class _Watch:
         self.worker = worker
         self.log = str(WorkerFiles(worker.uid).log)
         self.size = 0
+        self.kept_at = float("-inf")
         self.stirred_at = float("-inf")
         self.idle_since: float | None = None
+
+    def keep(self, screen: str) -> None:
+        """An agent's raw output is all redraws, so this is what can be shown once its pane is gone."""
+        if self.worker.spec.adapter and time.monotonic() - self.kept_at > 1:
+            self.kept_at = time.monotonic()
+            write_atomically(WorkerFiles(self.worker.uid).last_screen, screen)
 
     def is_due(self, now: float) -> bool:
         with suppress(OSError):
@@ -78,14 +98,18 @@ class Screens:
                 if watch.is_due(now):
                     due[watch.worker.tmux_socket].append(watch)
             for socket, watches in due.items():
-                with suppress(TmuxError, OSError):  # could not look, which changes nothing
+                try:
                     self._look(socket, watches)
+                except (TmuxError, OSError):  # could not look, so they stay due
+                    for watch in watches:
+                        watch.stirred_at = time.monotonic()
 
     def _look(self, socket: str, watches: list[_Watch]) -> None:
         tmux, taken_at = tmux_at(socket), time.monotonic()
         panes = {(pane.worker, pane.attempt): pane for pane in tmux.panes() if not pane.dead}
         shown = {watch: pane for watch in watches if (pane := panes.get((watch.worker.uid, str(watch.worker.attempt))))}
         for watch, (title, screen) in zip(shown, tmux.views(list(shown.values())), strict=True):
+            watch.keep(screen)
             try:
                 seen = look_at(watch.worker, title, screen)
             except Exception:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ecc_orch.agents.registry import agent_named
+from ecc_orch.masking import Mask
 from ecc_orch.worker_files import WorkerFiles
 from ecc_state import sessions, workers
 from ecc_state.clock import iso
@@ -53,19 +54,19 @@ def record_spending(store: Store, worker: Worker) -> bool:
     with store.transaction():
         workers.change(store, worker.uid, None, {"usage": usage})
         for use in skills:
-            sessions.record_skill_run(store, _skill_run(worker, use))
+            sessions.record_skill_run(store, _skill_run(worker, use, Mask(worker)))
     return True
 
 
-def _skill_run(worker: Worker, use: "SkillUse") -> Row:
+def _skill_run(worker: Worker, use: "SkillUse", mask: Mask) -> Row:
     return {
         "id": f"{worker.uid}-{use.id}",
         "skill_id": use.skill,
         "skill_version": "unknown",
         "session_id": worker.session_id,
-        "task_description": shorten(use.task or worker.spec.task, 500),
+        "task_description": shorten(mask.text(use.task or worker.spec.task), 500),
         "outcome": "success" if use.succeeded else "failure",
-        "failure_reason": use.error,
+        "failure_reason": use.error and mask.text(use.error),
         "tokens_used": None,
         "duration_ms": use.duration_ms,
         "user_feedback": None,

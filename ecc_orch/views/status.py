@@ -3,6 +3,8 @@
 from ecc_orch.views.sessions import with_workers
 from ecc_state import sessions, work_items, workers
 from ecc_state.clock import now_iso
+from ecc_state.governance import EVENT_TYPES
+from ecc_state.records import Worker
 from ecc_state.sql import status as sql
 from ecc_state.statuses import FAILED_RUN, SUCCESSFUL_RUN
 from ecc_state.store import Row, Store, as_document
@@ -29,19 +31,20 @@ def status(store: Store, limit: int) -> Row:
             "githubCoordination": work_items.epics(store, limit),
         }
     listed = [{"id": worker.id, "attention": worker.attention, "reason": worker.reason} for worker in needy[:limit]]
-    readiness = _readiness(sections, len(needy)) | {"workers": listed}
+    readiness = _readiness(sections, needy) | {"workers": listed}
     return {"dbPath": str(store.path), "generatedAt": now_iso(), "readiness": readiness, **sections}
 
 
-def _readiness(sections: Row, needy_workers: int) -> Row:
+def _readiness(sections: Row, needy: list[Worker]) -> Row:
     causes = {
         "failedSkillRuns": sections["skillRuns"]["summary"]["failureCount"],
         "warningInstallations": sections["installHealth"]["warningCount"],
         "pendingGovernanceEvents": sections["governance"]["pendingCount"],
         "blockedWorkItems": sections["workItems"]["blockedCount"],
-        "workersNeedingOperator": needy_workers,
+        "workersNeedingOperator": len(needy),
     }
-    total = sum(causes.values())
+    # These have a governance event too, and are one thing to deal with.
+    total = sum(causes.values()) - sum(worker.attention in EVENT_TYPES for worker in needy)
     active = sections["activeSessions"]["activeCount"]
     return {"status": "attention" if total else "ok", "attentionCount": total, "activeSessions": active, **causes}
 
