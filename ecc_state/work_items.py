@@ -4,10 +4,10 @@ import json
 import os
 from collections import Counter
 
-from ecc_state import sessions
 from ecc_state.clock import now_iso
 from ecc_state.errors import EccError
 from ecc_state.sql import work_items as sql
+from ecc_state.sql.sessions import BY_ID as SESSION_BY_ID
 from ecc_state.statuses import BLOCKED_ITEM, CLOSED_ITEM, EPIC
 from ecc_state.store import Row, Store, as_document
 
@@ -48,7 +48,7 @@ def upsert(store: Store, item_id: str | None, fields: Row) -> Row:
         row = before | fields | {"id": item_id, "updated_at": now}
         if not row.get("title"):
             raise EccError(f"the new work item {item_id} needs a title", "pass --title")
-        if "session_id" in fields and not sessions.get(store, fields["session_id"]):
+        if "session_id" in fields and not store.row(SESSION_BY_ID, id=fields["session_id"]):
             raise EccError(f"Session not found: {row['session_id']}", "`ecc sessions` lists them")
         if row["status"] != before["status"]:
             store.execute(sql.UNMARK_CLOSED, id=item_id)
