@@ -22,7 +22,7 @@ class Parser(argparse.ArgumentParser):
 def main() -> int:
     parser = Parser(prog="scripts/bench", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; by default all")
-    parser.add_argument("--runs", type=int, default=5, help="how many runs each median is taken from (5)")
+    parser.add_argument("--runs", type=int, default=3, help="how many runs each median is taken from (3)")
     options = parser.parse_args()
     if unknown := [name for name in options.groups if name not in GROUPS]:
         parser.error(f"there is no group {unknown[0]}; there are {', '.join(GROUPS)}")

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 
-_DECIMALS = {"s": 2, "%": 2, "MB": 0}
+_DECIMALS = {"s": 2, "ms": 1, "%": 2, "MB": 0}
 
 
 @dataclass(frozen=True)
 class Row:
-    """Lower figures are better. A row with neither `times` nor `under` is there for scale."""
+    """Lower figures are better. A row without a target is there for scale."""
 
     work: str
     ours: float
     peer: float | None = None
     unit: str = "s"
     times: float | None = None  # the target for peer / ours
+    within: float | None = None  # the target for ours / peer
     under: float | None = None  # the target for ours alone
 
     @property
@@ -24,6 +25,8 @@ class Row:
     def met(self) -> bool | None:
         if self.times is not None:
             return self.ratio is not None and self.ratio >= self.times
+        if self.within is not None:
+            return self.peer is not None and self.ours <= self.within * self.peer
         return None if self.under is None else self.ours < self.under
 
     def cells(self) -> tuple[str, ...]:
@@ -37,11 +40,12 @@ class Row:
     def _target(self) -> str:
         if self.times is not None:
             return f"{self.times:g}×"
+        if self.within is not None:
+            return f"at most {self.within:g}× the time"
         return "" if self.under is None else f"under {self.under:g} {self.unit}"
 
 
 def table(rows: list[Row]) -> str:
     lines = [("Work", "Peer", "Ours", "Ratio", "Target", "Result"), *(row.cells() for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, tuple("-" * width for width in widths))
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    head, *body = ("|" + "".join(f" {cell} |" if cell else " |" for cell in line) for line in lines)
+    return "\n".join([head, "|---" * len(lines[0]) + "|", *body])

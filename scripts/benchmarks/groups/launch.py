@@ -1,7 +1,6 @@
 """From the start of the command until each worker's own command runs."""
 
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +10,10 @@ from statistics import median
 
 from scripts.benchmarks.measuring import interleaved
 from scripts.benchmarks.rows import Row
-from tests.support.world import ECC, NODE_MODULES, PEER, World, until
+from scripts.benchmarks.trees import count_files, make_real_tree
+from tests.support.world import ECC, PEER, World, until
 
 Launcher = Callable[[World, list[Path]], Callable[[], object]]  # prepares, and returns the part that is timed
-
-_TREE_PACKAGES = ("ecc-universal", "pm2")
 
 
 def measure(runs: int) -> Iterator[Row]:
@@ -40,22 +38,6 @@ def measure(runs: int) -> Iterator[Row]:
         yield Row("Launch 4 workers on 3 files, supervisor up: all run", ours, peer, times=1)
 
 
-def make_real_tree(world: World) -> int:
-    """Returns the number of files."""
-    for package in _TREE_PACKAGES:
-        shutil.copytree(NODE_MODULES / package, world.repo / package, ignore=shutil.ignore_patterns("node_modules"))
-    world.git("init", "-q", "-b", "main")
-    world.git("add", "--force", ".")
-    world.git("commit", "-q", "-m", "Start")
-    world.git("gc", "-q")  # packed, as after a clone
-    return _count_files(world, world.repo)
-
-
-def _count_files(world: World, tree: Path) -> int:
-    assert not world.git("status", "--porcelain", cwd=tree), f"{tree} is not a whole, clean checkout"
-    return len(world.git("ls-files", cwd=tree).splitlines())
-
-
 def _race(runs: int, source: World, count: int, **launchers: Launcher) -> dict[str, list[list[float]]]:
     return interleaved(runs, {name: partial(_delays, source, count, each) for name, each in launchers.items()})
 
@@ -76,7 +58,7 @@ def _delays(source: World, count: int, launcher: Launcher) -> list[float]:
         until(lambda: all(map(Path.exists, stamps)), "every worker to run")
         trees = list(world.repo.parent.glob(f"{world.repo.name}-*"))
         assert len(trees) == count
-        assert _count_files(world, trees[-1]) == _count_files(source, source.repo)
+        assert count_files(world, trees[-1]) == count_files(source, source.repo)
         return [stamp.stat().st_mtime - start for stamp in stamps]
 
 
