@@ -1,0 +1,1 @@
+"""A project's long-running services, for PM2."""
