@@ -4,6 +4,7 @@ from ecc_orch.views.sessions import with_workers
 from ecc_state import sessions, work_items, workers
 from ecc_state.clock import now_iso
 from ecc_state.governance import EVENT_TYPES
+from ecc_state.installs import ID_PREFIX, digests_in
 from ecc_state.records import Worker
 from ecc_state.sql import status as sql
 from ecc_state.statuses import FAILED_RUN, SUCCESSFUL_RUN
@@ -90,4 +91,9 @@ def _install(install: Row) -> Row:
         len(found) if isinstance(found := install[key], list) else 0 for key in ("modules", "operations")
     )
     health = "healthy" if install["sourceVersion"] and install["installedAt"] else "warning"
+    if install["targetId"].startswith(ID_PREFIX):
+        from ecc_orch.install.on_disk import problems  # hashlib is slow to load
+
+        install["problems"] = problems(digests_in(install["operations"]))
+        health = "warning" if install["problems"] else health
     return install | {"moduleCount": modules, "operationCount": operations, "status": health}

@@ -1,0 +1,1 @@
+"""Suggesting what to use for a task, offline."""

@@ -1,0 +1,78 @@
+"""The slash commands. Each is one call of `ecc`."""
+
+from typing import NamedTuple
+
+
+class SlashCommand(NamedTuple):
+    name: str
+    description: str
+    cues: str  # words of a request for which `ecc consult` suggests it
+    argument: str = "DESCRIPTION"
+    takes_agent: bool = True
+
+    def call(self, agent: str) -> str:
+        """The command line, up to the user's words."""
+        return f"ecc {self.name.replace('-', ' ', 1)}" + (f" --agent {agent}" if self.takes_agent else "")
+
+
+SLASH_COMMANDS = (
+    SlashCommand(
+        "orch-add-feature",
+        "Add a feature, test first, with your approval of the plan and of the commits",
+        "add implement create introduce support integrate new",
+    ),
+    SlashCommand(
+        "orch-build-mvp",
+        "Scaffold and build the smallest usable version of a product, behind two gates",
+        "build scaffold bootstrap prototype greenfield scratch",
+    ),
+    SlashCommand(
+        "orch-change-feature",
+        "Change how an existing feature behaves, its tests first, behind two gates",
+        "change modify update switch replace migrate adjust upgrade",
+    ),
+    SlashCommand(
+        "orch-fix-defect",
+        "Reproduce a defect with a failing test and then fix it, behind two gates",
+        "fix bug repair debug crash broken error regression fail wrong flaky",
+    ),
+    SlashCommand(
+        "orch-refine-code",
+        "Refactor code while its tests stay green, behind two gates",
+        "refine refactor simplify clean cleanup tidy rename extract dead duplicate",
+    ),
+    SlashCommand(
+        "orch-review",
+        "Review the uncommitted work, a branch or a range, and edit nothing",
+        "review audit inspect diff pr",
+        argument="[BRANCH|RANGE]",
+    ),
+    SlashCommand(
+        "multi-plan",
+        "Split an objective into an editable plan for parallel agents",
+        "plan split decompose parallel subtask breakdown",
+        argument="OBJECTIVE",
+    ),
+    SlashCommand("multi-execute", "Run a plan file on parallel agents", "execute", argument="PLAN", takes_agent=False),
+    SlashCommand(
+        "multi-backend",
+        "Plan backend work for parallel agents, then run and merge it once you approve",
+        "backend api endpoint database server microservice",
+        argument="OBJECTIVE",
+    ),
+    SlashCommand(
+        "multi-frontend",
+        "Plan frontend work for parallel agents, then run and merge it once you approve",
+        "frontend ui page component css layout",
+        argument="OBJECTIVE",
+    ),
+    SlashCommand(
+        "multi-workflow",
+        "Plan work across the stack for parallel agents, then run and merge it once you approve",
+        "fullstack stack frontend backend",
+        argument="OBJECTIVE",
+    ),
+    SlashCommand(
+        "pm2", "Write the PM2 commands that run your services", "start service process daemon port", takes_agent=False
+    ),
+)
