@@ -35,6 +35,8 @@ def worker_table(found: list[Worker]) -> str:
 def _row(worker: Worker) -> tuple[str, ...]:
     shown = describe(worker)
     detail = shown["reason"] or (worker.report and not worker.active and worker.report.summary) or worker.activity or ""
+    if worker.pipeline and worker.active and not worker.attention:
+        detail = f"{worker.pipeline.stage}: {detail}"
     if worker.due_at:
         detail = f"goes on at {time.strftime('%a %H:%M:%S', time.localtime(worker.due_at))}: {detail}"
     if worker.inbox:

@@ -1,8 +1,12 @@
 """Putting workers in the merge queue, and picking among tries."""
 
 import os
+from itertools import combinations
 
+from ecc_orch.launch.layout import shell_command
 from ecc_orch.rules.graph import are_rivals, is_due_to_merge, prerequisites
+from ecc_orch.rules.pipeline_kinds import KINDS
+from ecc_orch.rules.progress import ended_badly
 from ecc_orch.system.environment import inheritable
 from ecc_orch.worker_files import WorkerFiles
 from ecc_state import workers
@@ -14,13 +18,33 @@ from ecc_state.store import Store
 def pick(store: Store, chosen: Worker) -> None:
     if chosen.spec.try_of is None:
         raise EccError(f"{chosen.id} is not one of several tries")
+    if ended_badly(chosen):
+        raise EccError(f"cannot pick {chosen.id}: it is {chosen.state}", "restart it, or pick another")
     with store.transaction():
-        for other in workers.of_session(store, chosen.session_id):
+        peers = workers.of_session(store, chosen.session_id)
+        for other in peers:
             if are_rivals(chosen, other) and other.uid != chosen.uid and other.picked:
-                if other.merged and other.landings:
-                    raise EccError(f"cannot pick {chosen.id}: {other.id} is merged already")
+                if use := _use_of(other, peers):
+                    raise EccError(f"cannot pick {chosen.id}: {other.id} was picked, and {use}")
                 workers.change(store, other.uid, "unpicked", {"picked": False})
         workers.change(store, chosen.uid, "picked", {"picked": True})
+
+
+def pick_named(store: Store, named: list[Worker]) -> None:
+    """Merging one try by name picks it."""
+    tries = [worker for worker in named if worker.spec.try_of is not None and worker.state == "completed"]
+    for one, other in combinations(tries, 2):
+        if are_rivals(one, other) and one.uid != other.uid:
+            raise EccError(f"{one.id} and {other.id} are tries at one task", "name one of them")
+    for worker in tries:
+        pick(store, worker)
+
+
+def _use_of(picked: Worker, peers: list[Worker]) -> str | None:
+    if is_due_to_merge(picked) or (picked.merged and picked.landings):
+        return "is merged, or being merged"
+    builders = (peer for peer in peers if picked.uid in peer.spec.depends_on and peer.combined)
+    return next((f"{peer.name} builds on it" for peer in builders), None)
 
 
 def enqueue(store: Store, chosen: list[Worker], order: MergeOrder) -> tuple[list[Worker], dict[str, str]]:
@@ -31,18 +55,28 @@ def enqueue(store: Store, chosen: list[Worker], order: MergeOrder) -> tuple[list
         pending = [worker.uid for worker in chosen]
         while pending:
             worker = workers.get(store, pending.pop(0))
-            if worker.uid in queued or _lost_to_a_rival(store, worker):
+            if worker.uid in queued or _changes_nothing(worker) or _lost_to_a_rival(store, worker):
                 continue
             if obstacle := _obstacle(worker, order):
                 held[worker.id] = obstacle
                 continue
+            shell_command(worker, order.check or "")  # refuses a misspelt placeholder
             if not worker.standing and worker.tree != "purged":
                 WorkerFiles(worker.uid).save_environment(inheritable(os.environ), {})  # for its check; deleted after
             queued[worker.uid] = workers.change(
-                store, worker.uid, "merge-queued", {"merge_order": order, "refusal": None}
+                store,
+                worker.uid,
+                "merge-queued",
+                {"merge_order": order, "refusal": None}
+                | (dict.fromkeys(("attention", "reason")) if worker.attention == "conflict" else {}),
             )
             pending += [other.uid for other in prerequisites(worker, workers.dependencies(store, worker))]
     return list(queued.values()), held
+
+
+def _changes_nothing(worker: Worker) -> bool:
+    """A review or a planner. A review's branch holds what it reviewed, which is not ours to land."""
+    return worker.pipeline is not None and KINDS[worker.pipeline.kind].first != "research"
 
 
 def _lost_to_a_rival(store: Store, worker: Worker) -> bool:
@@ -56,9 +90,12 @@ def _obstacle(worker: Worker, order: MergeOrder) -> str | None:
         return "it is in the merge queue already, with other options"
     if worker.spec.try_of is not None and not worker.picked:
         return f"it is one of several tries at {worker.spec.try_of}; see `ecc compare`, then `ecc pick`"
+    if worker.pipeline and worker.state != "completed":
+        return "its pipeline has not passed Gate 2"
     if worker.state != "completed":
-        accept = "; `ecc report` on its behalf accepts its work as it is" if worker.started_at else ""
+        then = "runs its check again" if worker.spec.check else "accepts its work as it is"
+        accept = f"; `ecc report` on its behalf {then}" if worker.started_at else ""
         return f"it is {worker.state}, not completed{accept}"
-    if worker.tree == "purged" and not worker.merged:
-        return f"`ecc gc` has dropped it; merge the branch {worker.branch} by hand"
+    if worker.tree == "purged" and (order.into or not worker.merged):
+        return "`ecc gc` has dropped it; merge its commits by hand"
     return None

@@ -44,6 +44,8 @@ def send(store: Store, chosen: list[Worker], text: str) -> None:
     text = checked(text)
     with store.transaction():
         for worker in (workers.get(store, worker.uid) for worker in chosen):
+            if worker.pipeline:
+                raise EccError(f"cannot send to {worker.id}: it is a pipeline", "`ecc gate revise` takes your words")
             if not can_receive(worker):
                 raise EccError(f"cannot send to {worker.id}: its program has ended", "`ecc restart` starts it again")
             if len(worker.inbox) >= MAX_QUEUED:

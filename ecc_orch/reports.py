@@ -15,14 +15,24 @@ from ecc_state.records import Report, Worker
 MAX_SUMMARY_LENGTH = 100_000
 
 
-def report_from_inside(report: Report) -> None:
+def report_from_inside(report: Report, result: str | None = None) -> None:
     result_file = os.environ.get("ECC_RESULT_FILE")
     if not result_file:
         raise EccError("cannot tell whose report this is", "name the worker: `ecc report WORKER --summary TEXT`")
+    if result is not None:
+        try:
+            msgspec.json.decode(result)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise EccError(f"--result is not valid JSON: {error}") from error
+        write_atomically(Path(result_file), result)
     _hand_in(report_beside(Path(result_file)), os.environ.get(OWNER, ""), report)
 
 
 def report_for(worker: Worker, report: Report) -> None:
+    if worker.pipeline:
+        raise EccError(
+            f"cannot report for {worker.id}: a pipeline ends at its gate", "`ecc restart` tries its step again"
+        )
     if not worker.standing or worker.started_at is None:
         why = "it has not started" if worker.standing else "it has been torn down"
         raise EccError(f"cannot report for {worker.id}: {why}")

@@ -1,14 +1,31 @@
-"""Permission requests and budget stops as governance events, open for as long as the worker waits."""
+"""Permission requests, budget stops and gates as governance events, open for as long as the worker waits."""
 
 import json
 import os
 
 from ecc_state.clock import now_iso
+from ecc_state.pipelines import Gate
 from ecc_state.records import Worker
 from ecc_state.sql import governance as sql
 from ecc_state.store import Store
 
-EVENT_TYPES = {"permission": "approval_requested", "budget": "budget_exceeded"}
+EVENT_TYPES = {"permission": "approval_requested", "budget": "budget_exceeded", "gate": "gate_opened"}
+
+
+def decide(store: Store, worker: Worker, gate: Gate, status: str, words: str) -> None:
+    """Record the answer at a gate as a decision, and as the resolution of its event."""
+    store.execute(sql.RESOLVE, session=worker.session_id, uid=worker.uid, now=now_iso(), how=status)
+    store.execute(
+        sql.DECIDE,
+        id=gate.id,
+        session_id=worker.session_id,
+        title=f"{gate.title} [{gate.subject}]",
+        rationale=words or f"{status} at the {gate.kind} gate",
+        alternatives=json.dumps(["approve", "revise", "reject"]),
+        supersedes=None,
+        status=status,
+        created_at=now_iso(),
+    )
 
 
 def follow(store: Store, before: Worker, after: Worker) -> None:

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ecc_state.pipelines import Pipeline
+
 State = Literal["queued", "starting", "running", "completed", "failed", "stopped", "interrupted"]
 Tree = Literal["absent", "making", "ready", "removed", "purged"]
 Request = Literal["stop", "restart", "down", "restore"]
@@ -23,7 +25,7 @@ Attention = Literal[
     "conflict",
     "gate",
 ]
-Held = Literal["dependency", "session", "machine"]
+Held = Literal["dependency", "session", "machine", "gate"]
 SeedPolicy = Literal["hold", "skip", "commit"]
 Mode = Literal["interactive", "headless"]
 Permissions = Literal["ask", "edit", "full"]
@@ -33,7 +35,7 @@ ACTIVE_STATES: tuple[State, ...] = ("queued", "starting", "running")
 STANDING_TREES: tuple[Tree, ...] = ("absent", "making", "ready")
 
 TRANSITIONS: dict[State, tuple[State, ...]] = {
-    "queued": ("starting", "failed", "stopped"),
+    "queued": ("starting", "completed", "failed", "stopped"),
     "starting": ("running", "queued", "failed", "stopped", "interrupted"),
     "running": ("completed", "queued", "failed", "stopped", "interrupted"),
     "completed": ("queued", "running"),
@@ -65,6 +67,8 @@ class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     depends_on: tuple[str, ...] = ()  # uids once it is recorded; names in a plan
     depth: int = 0  # how many workers lie before it on its longest chain
     max_parallel: int | None = None
+    auto_merge: "MergeOrder | None" = None  # ordered each time that it completes
+    scope: tuple[str, ...] = ()  # the files that it is meant to keep to
     try_of: str | None = None  # the task at which it is one of several tries
 
     @property
@@ -188,6 +192,7 @@ class Worker(Struct, frozen=True, kw_only=True):
     landings: tuple[Landing, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
     merged: bool | None = None
+    pipeline: Pipeline | None = None
     created_at: str
     started_at: str | None = None
     ended_at: str | None = None

@@ -11,7 +11,7 @@ from ecc_state.records import TRANSITIONS, Worker
 from ecc_state.sql import workers as sql
 from ecc_state.store import Row, Store
 
-_JSON_COLUMNS = ("spec", "report", "refusal", "inbox", "usage", "merge_order", "landings", "conflicts")
+_JSON_COLUMNS = ("spec", "report", "refusal", "inbox", "usage", "merge_order", "landings", "conflicts", "pipeline")
 
 
 def _load(store: Store, statement: str, **values: object) -> list[Worker]:
@@ -121,6 +121,8 @@ def change(store: Store, uid: str, event: str | None, changes: Mapping[str, Any]
             store.execute(sql.SUPERSEDE_ID, worker=after.id)
         store.execute(sql.UPDATE, **_columns(after))
         detail = {name: value for name, value in changes.items() if value != getattr(before, name)}
+        if "pipeline" in detail and after.pipeline:  # all of it, at every step, would swell the log
+            detail["pipeline"] = {"stage": after.pipeline.stage, "complaint": after.pipeline.complaint}
         if event:
             events.append(store, event, after.session_id, after.id, msgspec.to_builtins(detail))
         governance.follow(store, before, after)

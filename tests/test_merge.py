@@ -210,3 +210,59 @@ def test_an_agents_tries_at_the_check_are_bounded(world, model):
     world.launch({"api": {"task": model.script()}}, agent="claude", mode="headless", check="false", checkRetries=1)
     assert world.json("wait", "s", code=2)["workers"][0]["reason"] == "its check exited with code 1"
     assert [event["kind"] for event in world.events()].count("running") == 2
+
+
+@pytest.mark.parametrize("by", ["ecc", "hand"])
+def test_a_commit_that_undoes_part_of_a_squash_is_not_merged(world, by):
+    worktree = finished(world, {"api": f"{adds('a')}; {adds('b')}"})["api"]
+    world.run(
+        "sh", "-c", "ecc merge s --squash" if by == "ecc" else "git merge --squash orchestrator-s-api; git commit -m S"
+    )
+    world.run("sh", "-c", "git rm -q b.txt; git commit -qm Undo", cwd=worktree)
+    world.ecc("down", "s")
+    assert "orchestrator-s-api" in world.branches()
+    if by == "ecc":
+        merge(world, "s", "--squash")
+        assert not (world.repo / "b.txt").exists()
+
+
+def test_nothing_lands_unchecked_by_a_switched_branch_or_a_deleted_seed(world):
+    world.git("switch", "-qc", "feature")
+    finished(world, {"a": "git switch -q main; touch left", "b": "git rm -q app.py"}, seedPaths=["app.py"])
+    results = merge(world, "s", "--check", "[ -e app.py ]", code=2)
+    assert "is not on orchestrator-s-a" in results["s/a"]["reason"]
+    assert "exited with code 1" in results["s/b"]["reason"]
+    assert world.git("rev-list", "--count", "main", "feature") == "1"
+
+
+def test_a_pick_is_final_once_something_builds_on_it(world):
+    world.launch(
+        {
+            "t": {"tries": 2, "launcherCommand": "touch $ECC_WORKER"},
+            "u": {"dependsOn": ["t"], "launcherCommand": "true"},
+        }
+    )
+    world.ecc("wait", "s", code=2)
+    assert "tries at one task" in world.refused("merge", "t-1", "t-2")
+    world.ecc("pick", "t-1")
+    world.ecc("wait", "s")
+    assert "u builds on it" in world.refused("pick", "t-2")
+
+
+def test_auto_merge_takes_up_a_worker_that_was_mended_by_hand(world):
+    slow = f"until [ -e {world.repo}/a.txt ]; do sleep 0.05; done; touch b.txt"
+    workers = {"a": {"launcherCommand": adds("a"), "check": f"{NOT_BOTH}"}, "b": slow}
+    worktree = Path(world.launch(workers, autoMerge=True, autoDown=True)["b"]["worktree"])
+    world.ecc("wait", "s", code=2)
+    (worktree / "b.txt").rename(worktree / "c.txt")
+    world.ecc("report", "b", "--summary", "mended")
+    world.ecc("wait", "s")
+    assert ((world.repo / "c.txt").exists(), world.workers()) == (True, {})
+
+
+def test_a_dependent_merges_behind_a_torn_down_worker_with_leftovers(world):
+    trees = finished(world, {"a": adds("a"), "b": {"dependsOn": ["a"], "launcherCommand": adds("b")}})
+    world.write(trees["a"] / "late.txt", "late")
+    world.ecc("down", "a")
+    merge(world, "s")
+    assert (world.repo / "late.txt").exists()

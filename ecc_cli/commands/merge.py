@@ -10,7 +10,7 @@ from ecc_cli.output import NEEDS_OPERATOR, JsonFlag, note, print_json, print_lin
 from ecc_orch import merging
 from ecc_orch.lookup import resolve
 from ecc_orch.requests import as_they_settle
-from ecc_orch.rules.graph import is_due_to_merge
+from ecc_orch.rules.graph import is_due_down, is_due_to_merge
 from ecc_orch.supervisor import client
 from ecc_state.records import HAND_BACKS, MergeOrder, SeedPolicy, Worker
 from ecc_state.store import Row, Store
@@ -45,20 +45,23 @@ def command(
     with Store.open() as store, reassuring():
         client.freshen(store)
         chosen = targeted(store, names, everything)
-        for named in (resolve(store, name) for name in names or []):
-            if isinstance(named, Worker) and named.spec.try_of is not None and named.state == "completed":
-                merging.pick(store, named)
+        merging.pick_named(store, [found for name in names or [] if isinstance(found := resolve(store, name), Worker)])
+        list(as_they_settle(store, chosen, lambda worker: not (worker.request or is_due_down(worker)), client.sync))
         queued, held = merging.enqueue(store, chosen, order)
         client.freshen(store)
         results = []
-        for worker in as_they_settle(store, queued, lambda worker: not is_due_to_merge(worker), client.sync):
+        for worker in as_they_settle(
+            store, queued, lambda worker: not (is_due_to_merge(worker) or worker.request), client.sync
+        ):
             results.append(_result(worker))
             if as_json:
                 note(f"[{len(results)}/{len(queued)}] {worker.id}")
             else:
                 _show(results[-1])
     for worker_id, reason in held.items():
-        results.append({"id": worker_id, "merged": False, "reason": reason, "hint": None, "handedBack": False})
+        results.append(
+            {"id": worker_id, "merged": False, "into": None, "reason": reason, "hint": None, "handedBack": False}
+        )
         if not as_json:
             _show(results[-1])
     if as_json:
@@ -74,6 +77,7 @@ def _result(worker: Worker) -> Row:
     return {
         "id": worker.id,
         "merged": merged,
+        "into": worker.landings[-1].into.removeprefix("refs/heads/") if merged and worker.landings else None,
         "reason": None
         if merged
         else refusal.message
@@ -86,5 +90,9 @@ def _result(worker: Worker) -> Row:
 
 def _show(result: Row) -> None:
     verdict = "handed back to its agent" if result["handedBack"] else "held back"
-    lines = [f"{result['id']}: merged" if result["merged"] else f"{result['id']}: {verdict}: {result['reason']}"]
+    lines = [
+        f"{result['id']}: merged" + (f" into {result['into']}" if result["into"] else "")
+        if result["merged"]
+        else f"{result['id']}: {verdict}: {result['reason']}"
+    ]
     print_lines([*lines, f"  hint: {result['hint']}"] if result["hint"] else lines)

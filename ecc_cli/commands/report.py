@@ -21,6 +21,7 @@ def command(
     blocked: Annotated[
         bool, typer.Option("--blocked", help="The task could not be done; it counts as failed.")
     ] = False,
+    result: Annotated[str | None, typer.Option(help="Inside a pipeline: the step's result, as JSON.")] = None,
 ) -> None:
     """End an interactive task with a report. The agent runs this itself, or you run it on its behalf.
 
@@ -33,7 +34,7 @@ def command(
     """
     report = Report(summary, blocked, now_iso())
     if name is None:
-        report_from_inside(report)
+        report_from_inside(report, result)
     else:
         with Store.open() as store:
             client.freshen(store)

@@ -38,7 +38,12 @@ def command(
         text = sys.stdin.buffer.read(messages.MAX_BYTES * 2).decode("utf-8-sig", errors="replace")
     with Store.open() as store:
         client.freshen(store)
-        chosen = targeted(store, words[:-1], everything, lambda worker: worker.active or worker.pid is not None)
+        chosen = targeted(
+            store,
+            words[:-1],
+            everything,
+            lambda worker: (worker.active or worker.pid is not None) and not worker.pipeline,
+        )
         if not chosen:
             raise EccError("none of those workers is live", "name one to reach an agent that has ended")
         messages.send(store, chosen, text)

@@ -12,9 +12,7 @@ _ASKED_IN_LINE = re.compile(
     r"([\[(]y(es)?/no?(/\w+)*[\])]|\b(allow|approve|proceed|trust)\b.*\?)[\s:>?]*$", re.IGNORECASE
 )
 _TRUST = re.compile(r"\btrust (this|the)\b", re.IGNORECASE)
-_PERMISSION = re.compile(
-    r"\b(allow|approve|proceed)\b|\bdo you want to (create|make|run|overwrite)", re.IGNORECASE
-)
+_PERMISSION = re.compile(r"\b(allow|approve|proceed)\b|\bdo you want to (create|make|run|overwrite)", re.IGNORECASE)
 
 
 def last_lines(screen: str, count: int) -> list[str]:

@@ -2,8 +2,8 @@
 
 from ecc_orch.landing import in_memory, trial, work
 from ecc_orch.landing.target import advance, target_ref
-from ecc_orch.launch.pane import prompt
 from ecc_orch.output_log import tail_of
+from ecc_orch.prompts import prompt
 from ecc_orch.rules.graph import prerequisites
 from ecc_orch.worktrees import seeds
 from ecc_orch.worktrees.merged import is_in
@@ -34,13 +34,14 @@ def land(store: Store, worker: Worker, order: MergeOrder) -> None:
     if ref is None:
         raise EccError(
             f'there is no branch "{order.into}"' if order.into else "it was not launched from a branch",
-            "name one with --into",
+            "name a branch that exists with --into",
         )
     peers = workers.of_session(store, worker.session_id)
     _require_dependencies_in(ref, prerequisites(worker, workers.dependencies(store, worker)))
     if order.seeds == "hold":
         _require_seeds_untouched(tree)
-    tip = work.settle(tree, with_seeds=order.seeds == "commit")
+    tip = work.settle(tree)
+    tip = work.with_edited_seeds(tree, tip) if order.seeds == "commit" else tip
     for _ in range(_ROUNDS):
         tree = Worktree(workers.get(store, worker.uid))
         target = tree.repository.commit_of(ref) or ""
@@ -97,7 +98,7 @@ def _checks(tree: Worktree, order: MergeOrder, target: str, peers: list[Worker])
 
 
 def _require_dependencies_in(ref: str, dependencies: list[Worker]) -> None:
-    for tree in map(Worktree, dependencies):
+    for tree in (Worktree(other) for other in dependencies if not (other.tree == "purged" and other.merged)):
         if not is_in(tree, work.peek(tree), tree.repository.commit_of(ref) or ""):
             raise EccError(f"it builds on {tree.worker.name}, which is not merged", "merge that one first")
 

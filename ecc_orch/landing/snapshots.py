@@ -16,6 +16,7 @@ from ecc_orch.worktrees.save import CACHES
 from ecc_orch.worktrees.snapshot import stage_everything
 
 LARGEST_FILE = 10 * 2**20  # a growing log would otherwise be copied into the repository on every look
+_CLOCK_TICK_NS = 20_000_000  # files' times lag the clock
 
 
 class Snapshot(Struct, frozen=True):
@@ -44,21 +45,21 @@ class Follower:
         self._copied: tuple[int, ...] | None = None
         self._settled = False
         self._signs: object = None
-        self._fingerprint: int | None = None
+        self._looked_at = 0
+        self._base = _fork_point(tree)
 
     def shows_signs_of_change(self) -> bool:
         """It has printed something, or used git."""
         return self._read_signs() != self._signs
 
     def files_changed(self) -> bool:
-        known, self._fingerprint = self._fingerprint, _fingerprint(str(self.tree.path))
-        return known != self._fingerprint
+        return _newest_change(str(self.tree.path)) >= self._looked_at
 
     def _read_signs(self) -> object:
         return [_stamp(path) for path in (self.tree.files.log, self._admin / "index", self._admin / "logs/HEAD")]
 
     def look(self, head: str) -> Snapshot:
-        self._signs = self._read_signs()
+        self._signs, self._looked_at = self._read_signs(), time.time_ns() - _CLOCK_TICK_NS
         try:
             self.snapshot = self._look(head)
         except GitError:
@@ -70,10 +71,11 @@ class Follower:
         git, theirs = self._git, self._admin / "index"
         recopied = _stamp(theirs) != self._copied
         if recopied:
-            self._copied, self._settled = _stamp(theirs), False
+            self._copied = _stamp(theirs)
             Path(f"{self._index}.lock").unlink(missing_ok=True)
             shutil.copy2(theirs, self._index)
             self._index.chmod(0o600)
+            self._settled = _written_after_its_files(theirs, self.tree.checked_out_at(self._admin))
         if not self._settled:
             # Git re-reads every file as young as the index, until the index is written again a second later.
             self._settled = time.time() - theirs.stat().st_mtime > 1
@@ -83,9 +85,7 @@ class Follower:
             return self.snapshot
         content = git.run("write-tree")
         dirty = content != git.run("rev-parse", f"{head}^{{tree}}")
-        return describe(
-            git, self.tree.worker.base, head, in_memory.provisional_commit(git, content, [head]) if dirty else head
-        )
+        return describe(git, self._base, head, in_memory.provisional_commit(git, content, [head]) if dirty else head)
 
 
 def describe(git: Git, base: str, head: str, commit: str) -> Snapshot:
@@ -104,12 +104,28 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return found.st_ino, found.st_size, found.st_mtime_ns
 
 
-def _fingerprint(folder: str) -> int:
-    total = 0
+def _written_after_its_files(index: Path, checked_out_at: int) -> bool:
+    return index.stat().st_mtime_ns > checked_out_at + 10**9
+
+
+def _fork_point(tree: Worktree) -> str:
+    """A dependent carries its dependencies' changes too, and they may be torn down and so not looked at."""
+    worker = tree.worker
+    shared = (
+        worker.spec.depends_on
+        and worker.target
+        and tree.repository.attempt("merge-base", worker.base, worker.target)[1]
+    )
+    return shared.decode().strip() if shared else worker.base
+
+
+def _newest_change(folder: str) -> int:
+    newest = 0
     with suppress(OSError), os.scandir(folder) as entries:
+        newest = os.stat(folder).st_ctime_ns
         for entry in entries:
             if not entry.is_dir(follow_symlinks=False):
-                total += hash((entry.name, entry.stat(follow_symlinks=False).st_ctime_ns))
+                newest = max(newest, entry.stat(follow_symlinks=False).st_ctime_ns)
             elif entry.name not in CACHES and entry.name not in (".venv", "target"):
-                total += hash((entry.name, _fingerprint(entry.path)))
-    return total
+                newest = max(newest, _newest_change(entry.path))
+    return newest

@@ -8,6 +8,7 @@ from ecc_orch.launch.layout import shell_command
 from ecc_orch.launch.pane import worker_environment
 from ecc_orch.system.environment import OWNER
 from ecc_orch.system.shell import run_command
+from ecc_orch.worker_files import WorkerFiles
 from ecc_orch.worktrees.create import check_out_scratch
 from ecc_orch.worktrees.ownership import Worktree, job_owner
 from ecc_orch.worktrees.remove import discard_scratch
@@ -16,17 +17,20 @@ from ecc_state.records import Worker
 
 
 def try_out(worker: Worker, commit: str, checks: list[tuple[Worker, str]]) -> str | None:
-    """What failed, if anything. Each check comes with the worker whose placeholders it takes."""
+    """What failed, if anything. Each check comes with the worker whose setup, variables and placeholders it takes."""
     scratch = _scratch(worker)
     path, log = str(scratch.path), scratch.files.check_log
-    steps = [(worker, worker.spec.setup)] if worker.spec.setup else []
-    commands = dict.fromkeys(
-        shell_command(replace(owner, worktree=path), template) for owner, template in steps + checks
-    )
-    env = worker_environment(worker) | {OWNER: job_owner(worker), "PWD": path}
+    setups = [(owner, owner.spec.setup) for owner, _ in checks if owner.spec.setup]
+    runs: dict[object, tuple[str, dict[str, str]]] = {}
+    for owner, template in setups + checks:
+        command = shell_command(replace(owner, worktree=path), template)
+        # Teardown has deleted the variables of a worker that is down.
+        env = worker_environment(owner if WorkerFiles(owner.uid).environment.exists() else worker)
+        particular = [env.get(name) for name in owner.spec.env_names], owner.uid if "ECC_" in command else None
+        runs.setdefault((command, repr(particular)), (command, env | {OWNER: job_owner(worker), "PWD": path}))
     try:
         check_out_scratch(scratch, commit)
-        for command in commands:
+        for command, env in runs.values():
             log.touch(mode=0o600)
             with log.open("wb") as output:
                 if failure := run_command(command, path, env, output, worker.spec.check_timeout_seconds):

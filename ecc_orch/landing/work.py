@@ -4,8 +4,9 @@ import tempfile
 import threading
 
 from ecc_orch.landing import in_memory
+from ecc_orch.system.git import Git
 from ecc_orch.worktrees import seeds
-from ecc_orch.worktrees.manifest import read_manifest
+from ecc_orch.worktrees.manifest import progress_refs, read_manifest
 from ecc_orch.worktrees.ownership import Worktree
 from ecc_orch.worktrees.snapshot import scratch_index, stage_everything
 from ecc_state.errors import EccError
@@ -20,21 +21,43 @@ def peek(tree: Worktree) -> str:
     return in_memory.provisional_commit(tree.repository, content, [head]) if content else head
 
 
-def settle(tree: Worktree, *, with_seeds: bool = False) -> str:
+def settle(tree: Worktree) -> str:
     """Its work, with the leftover files committed on its branch."""
     with _committing:
-        left_out = set(seeds.recorded(tree)) - (set(seeds.edited(tree)) if with_seeds else set())
-        head, content = _head_and_content(tree, left_out)
+        head, content = _head_and_content(tree, set(seeds.recorded(tree)))
         if content is None:
             return head
-        message = f"Commit the files that {tree.worker.id} left"
-        # Dated, so that a torn-down worker, whose branch is not moved, gives the same commit each time.
-        commit = in_memory.commit(tree.repository, content, [head], message, at=tree.worker.ended_at)
+        commit = _commit(tree, content, head, "files")
         if tree.worker.standing:
             git = tree.git(tree.confirmed_admin())
+            _keep_what_is_only_staged(tree, git, head, content)
             git.run("update-ref", "-m", "ecc: commit leftover files", "HEAD", commit, head)
             git.run("reset", "--quiet")
         return commit
+
+
+def with_edited_seeds(tree: Worktree, settled: str) -> str:
+    """One more commit, which is not put on its branch: the operator may yet decide against it."""
+    _, content = _head_and_content(tree, set(seeds.recorded(tree)) - set(seeds.edited(tree)))
+    unchanged = content in (None, tree.repository.run("rev-parse", f"{settled}^{{tree}}"))
+    return settled if unchanged or content is None else _commit(tree, content, settled, "edits to seeded files")
+
+
+def _commit(tree: Worktree, content: str, parent: str, what: str) -> str:
+    # Dated, so that a torn-down worker, whose branch is not moved, gives the same commit each time.
+    message = f"Commit the {what} that {tree.worker.id} left"
+    return in_memory.commit(tree.repository, content, [parent], message, at=tree.worker.ended_at)
+
+
+def _keep_what_is_only_staged(tree: Worktree, git: Git, head: str, content: str) -> None:
+    with scratch_index(git, tree.confirmed_admin()) as scratch:
+        staged = scratch.run("write-tree")
+    if staged not in (content, git.run("rev-parse", f"{head}^{{tree}}")):
+        git.run(
+            "update-ref",
+            f"{progress_refs(tree.worker)}/staged-{staged[:8]}",
+            in_memory.provisional_commit(git, staged, [head]),
+        )
 
 
 def _head_and_content(tree: Worktree, left_out: set[str]) -> tuple[str, str | None]:
@@ -49,8 +72,10 @@ def _in_worktree(tree: Worktree, left_out: set[str]) -> tuple[str, str]:
     head, tip = git.commit_of("HEAD"), git.commit_of(f"refs/heads/{tree.worker.branch}")
     if any((admin / name).exists() for name in _UNFINISHED) or git.run("ls-files", "--unmerged"):
         raise EccError(f"a merge or rebase is unfinished in {tree.path}", "finish or abort it there")
-    if head is None or (tip and not git.is_ancestor(tip, head)):
-        raise EccError(f"{tree.path} is not on {tree.worker.branch}, and lacks commits of it", "switch back there")
+    # On another branch, which may be the target itself, a commit of ours would land unchecked.
+    elsewhere = git.answer("symbolic-ref", "--quiet", "HEAD") not in (None, f"refs/heads/{tree.worker.branch}")
+    if head is None or elsewhere or (tip and not git.is_ancestor(tip, head)):
+        raise EccError(f"{tree.path} is not on {tree.worker.branch}", "bring its work to that branch, and switch to it")
     with scratch_index(git, admin) as scratch:
         stage_everything(scratch, tree.path, left_out)
         seeds.unstage(scratch, head, left_out)
@@ -63,6 +88,7 @@ def _as_saved(tree: Worktree, left_out: set[str]) -> tuple[str, str]:
         head = tree.repository.commit_of(f"refs/heads/{worker.branch}") or next(
             (done.commit for done in reversed(worker.landings)), None
         )
+        head = head or (worker.base if worker.merged else None)
         if head is None:
             raise EccError(f"the branch and the saved work of {worker.id} are both gone")
         return head, tree.repository.run("rev-parse", f"{head}^{{tree}}")

@@ -1,5 +1,6 @@
 """A worker's task, with what its dependencies reported."""
 
+from ecc_orch.pipelines.wording import step_prompt
 from ecc_orch.rules.graph import prerequisites
 from ecc_state import workers
 from ecc_state.records import Worker
@@ -9,15 +10,26 @@ _REPORT_BYTES = 24_000  # for all of them together: the prompt must still fit in
 
 
 def briefed_task(worker: Worker) -> str:
+    if worker.pipeline:
+        return step_prompt(worker, worker.pipeline)
     if not worker.spec.depends_on:
-        return worker.spec.task
+        return _with_scope(worker)
     with Store.open() as store:
         earlier = prerequisites(worker, workers.dependencies(store, worker))
     reports = [f"- {other.name}: {other.report.summary if other.report else 'completed'}" for other in earlier]
     fitted = (report.encode()[: _REPORT_BYTES // len(reports)].decode(errors="ignore") for report in reports)
     listed = "\n".join(report.replace("\0", "").replace("\n", "\n  ") for report in fitted)
     return (
-        f"{worker.spec.task}\n\nThis worktree already holds the work of these tasks, which reported:\n{listed}"
+        f"{_with_scope(worker)}\n\nThis worktree already holds the work of these tasks, which reported:\n{listed}"
         if earlier
+        else _with_scope(worker)
+    )
+
+
+def _with_scope(worker: Worker) -> str:
+    scope = ", ".join(worker.spec.scope)[:2000]
+    return (
+        f"{worker.spec.task}\n\nOthers work on the rest, so keep your changes to: {scope}"
+        if scope
         else worker.spec.task
     )

@@ -46,6 +46,11 @@ def write_files(worker: Worker, *, launching: bool = True) -> None:
         shutil.copy2(handoff, handoff.with_name(f"handoff-{handoff.stat().st_mtime_ns // 10**6}.md"))
 
 
+def write_task(worker: Worker) -> None:
+    """Again, for a pipeline's next step."""
+    write_atomically(task_file(worker), _task(worker, briefed_task(worker)), mode=0o666)
+
+
 def _title(worker: Worker) -> str:
     return " ".join(worker.name.split())
 

@@ -67,8 +67,8 @@ def lay_out(order: Order, repository: Repository, session: str, existing: list[W
             worktree=str(worktree_root / f"{root.name}-{session}-{slug}"),
             coordination=str(coordination_root / session / slug),
             tmux_socket=order.tmux_socket,
-            merge_order=assignment.merge_order,
             down_when_done=assignment.down_when_done,
+            pipeline=order.pipeline,
             created_at=created_at,
         )
         for command in filter(None, (spec.command, spec.setup, spec.check)):

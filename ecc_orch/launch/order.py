@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ecc_orch.plans.plan import Assignment, Loaded, Plan, assignments
 from ecc_orch.system.environment import inheritable, tmux_socket
+from ecc_state.pipelines import Pipeline
 
 
 class Order(Struct, frozen=True):
@@ -17,6 +18,7 @@ class Order(Struct, frozen=True):
     run: str  # lets a repeated order be recognised
     numbered: bool = False  # name the session run-1, run-2, ... if the plan does not name it
     add: bool = False  # to a session that is up
+    pipeline: Pipeline | None = None  # for the plan's one worker
 
     def uid(self, position: int) -> str:
         """Of the worker at that place in the plan; the same if the order is repeated."""

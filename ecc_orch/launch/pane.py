@@ -14,6 +14,8 @@ from ecc_orch.launch import coordination
 from ecc_orch.launch.briefing import briefed_task
 from ecc_orch.launch.layout import shell_command
 from ecc_orch.output_log import last_lines
+from ecc_orch.pipelines.wording import step_name
+from ecc_orch.prompts import prompt
 from ecc_orch.supervisor.wake import wake_path
 from ecc_orch.system.environment import OWNER
 from ecc_orch.system.shell import shell_argv
@@ -28,7 +30,6 @@ from ecc_state.store import Store
 
 _RUNNER = Path(__file__).parent.parent / "system" / "runner.py"
 _LONGEST_PROMPT = 130_000
-_PROMPTS = Path(__file__).parent.parent / "prompts"
 
 
 def open_pane(worker: Worker) -> str | None:
@@ -37,6 +38,8 @@ def open_pane(worker: Worker) -> str | None:
     for folder in (attempt.hooks, attempt.outbox):
         private_dir("workers", worker.uid, attempt.folder.name, folder.name)
     files.log.touch(mode=0o600)
+    if worker.pipeline:
+        coordination.write_task(worker)
     spec = worker.spec
     invocation = _invocation(worker, attempt)
     narrator = [sys.executable, "-P", "-m", "ecc_orch.agents.narrator", spec.adapter, str(attempt.folder)]
@@ -87,6 +90,7 @@ def _variables(worker: Worker, attempt: AttemptFiles) -> dict[str, str]:
         "ECC_RESULT_FILE": str(attempt.result),
         "ECC_PORT": str(worker.port),
         "PWD": worker.worktree,
+        **({"ECC_STEP": step_name(worker.pipeline)} if worker.pipeline else {}),
         **(for_own_agent if spec.agent and spec.command else {}),
     }
 
@@ -95,10 +99,6 @@ def worker_environment(worker: Worker) -> dict[str, str]:
     """What the runner gives the worker, for commands that are run on its behalf."""
     env = WorkerFiles(worker.uid).load_environment(with_plan=True) | _variables(worker, AttemptFiles(worker))
     return env | {"PATH": os.pathsep.join([str(ecc_home() / "bin"), env.get("PATH", os.defpath)])}
-
-
-def prompt(name: str, **values: object) -> str:
-    return (_PROMPTS / f"{name}.md").read_text().format(**values).strip()
 
 
 def _in_shell(worker: Worker, template: str) -> list[str]:
@@ -119,6 +119,8 @@ def _invocation(worker: Worker, attempt: AttemptFiles) -> Invocation:
                 messages.send(store, [worker], prompt("resume"))
     elif resume:
         text = messages.as_prompt(worker) or prompt("resume")
+    elif worker.pipeline:
+        text = briefed_task(worker)
     else:
         text = prompt(spec.mode, task=briefed_task(worker), branch=worker.branch)
         text += "\n" + prompt("check", check=shell_command(worker, spec.check)) if spec.check else ""

@@ -53,6 +53,7 @@ class Task(Settings, kw_only=True):
     name: str | int = ""
     task: str = ""
     depends_on: list[str | int] = []
+    scope: list[str] = []
 
 
 class Plan(Settings, kw_only=True):
@@ -72,7 +73,6 @@ class Assignment(Struct, frozen=True):
     name: str
     spec: Spec
     env: dict[str, str]
-    merge_order: MergeOrder | None
     down_when_done: bool
 
 
@@ -86,8 +86,12 @@ def load_plan(path: Path, overrides: dict[str, Any] | None = None) -> Loaded:
     return _checked(_overlaid(read_document(path, "plan"), overrides or {}), f"the plan {path}")
 
 
-def plan_for_tasks(tasks: list[str], settings: dict[str, Any], after: list[str]) -> Loaded:
+def plan_for_tasks(
+    tasks: list[str], settings: dict[str, Any], after: list[str], fallback_agent: str | None = None
+) -> Loaded:
     """The plan for tasks given on the command line. Each worker is named after its task."""
+    if fallback_agent and not find_defaults(Path(), Settings).keys.keys() & {"agent", "launcherCommand"}:
+        settings = {"agent": fallback_agent} | settings
     named: dict[str, str] = {}
     for task in tasks:
         named[first_free(name_for_task(task), named.__contains__)] = task
@@ -169,12 +173,19 @@ def _assignment(plan: Plan, task: Task, agents: dict[str, str], try_of: str | No
     env = _environment(plan, task)
     depends_on = tuple(dict.fromkeys(map(str, task.depends_on)))
     spec = replace(
-        _spec(plan, task, agents, tuple(env)), depends_on=depends_on, max_parallel=plan.max_parallel, try_of=try_of
+        _spec(plan, task, agents, tuple(env)),
+        depends_on=depends_on,
+        max_parallel=plan.max_parallel,
+        try_of=try_of,
+        scope=tuple(task.scope),
     )
     merge = plan.auto_merge if task.auto_merge is None else task.auto_merge
     order = MergeOrder(squash=merge == "squash", hand_backs=HAND_BACKS) if merge else None
     return Assignment(
-        str(task.name), spec, env, order, bool(plan.auto_down if task.auto_down is None else task.auto_down)
+        str(task.name),
+        replace(spec, auto_merge=order),
+        env,
+        bool(plan.auto_down if task.auto_down is None else task.auto_down),
     )
 
 

@@ -40,7 +40,7 @@ def _is_known(report: Report, known: Report | None) -> bool:
 
 def _on_report(worker: Worker, report: Report, now: float) -> Step:
     ends_task = worker.state == "running" and worker.spec.mode == "interactive"
-    if ends_task or not (worker.active or report.blocked):
+    if ends_task or not (worker.active or report.blocked or worker.pipeline):
         return _finished(worker, report, now, pid=worker.pid, activity=worker.activity)
     # Only noted, so that it cannot turn a later crash or stop into a success.
     return Step("reported", {"report": report})
@@ -48,13 +48,17 @@ def _on_report(worker: Worker, report: Report, now: float) -> Step:
 
 def _finished(worker: Worker, report: Report | None, now: float, **more: Any) -> Step:
     """The one way to `completed`, which leads through the check."""
-    if report and report.blocked:
+    if report and report.blocked and not worker.pipeline:
         return ended("failed", now, f"blocked: {report.summary}", report=report, **more)
-    if worker.spec.check:
+    if worker.spec.check or worker.pipeline:
         checking = {"state": "running", "checking": True, "attention": None, "reason": None, "ended_at": None}
         return Step("checking", checking | {"report": report, "pid": None} | more)
     exited = worker.spec.adapter and not more.get("pid")
-    return ended("completed", now, effect="tally" if exited else None, report=report, **more)
+    return _completed(worker, now, effect="tally" if exited else None, report=report, **more)
+
+
+def _completed(worker: Worker, now: float, **more: Any) -> Step:
+    return ended("completed", now, merge_order=worker.merge_order or worker.spec.auto_merge, **more)
 
 
 def _on_exit(worker: Worker, seen: Observation, code: int, now: float) -> Step:
@@ -64,8 +68,11 @@ def _on_exit(worker: Worker, seen: Observation, code: int, now: float) -> Step:
     if outcome and outcome.limited and not seen.report:
         waiting = limit_wait(worker, outcome.resets_at, seen.limit_wait_seconds, now)
         return requeued(worker, "rate-limited", reason=outcome.summary, **waiting)
-    if outcome and not outcome.succeeded and (code or not seen.report):
+    if outcome and not outcome.succeeded and (code or not (seen.report or worker.pipeline)):
         return ended("failed", now, outcome.summary, "tally", exit_code=code)
+    if worker.pipeline and (not code or worker.crashes >= worker.spec.restarts):
+        said = Report(outcome.summary, blocked=not outcome.succeeded) if outcome else None
+        return _finished(worker, seen.report or said, now, exit_code=code)
     if code:
         return _crashed(worker, code, now)
     if headless_agent and not (outcome or seen.report):
@@ -107,12 +114,12 @@ def after_death(worker: Worker, runner: RunnerStatus | None, *, pane_gone: bool,
 
 def after_check(worker: Worker, failure: str | None, feedback: str, now: float) -> Step:
     """`failure` says how the check failed, if it did. An agent is then given `feedback` and another try."""
-    living = {"pid": worker.pid, "activity": worker.activity if worker.pid else None}
+    living: dict[str, Any] = {"pid": worker.pid, "activity": worker.activity if worker.pid else None}
     if failure is None:
-        return ended("completed", now, **living)  # type: ignore[arg-type]
+        return _completed(worker, now, **living)
     failures = worker.check_failures + 1
     if not worker.spec.adapter or failures > worker.spec.check_retries:
-        return ended("failed", now, f"its check {failure}", check_failures=failures, **living)  # type: ignore[arg-type]
+        return ended("failed", now, f"its check {failure}", check_failures=failures, **living)
     if worker.pid:
         return Step("check-failed", {"checking": False, "check_failures": failures}, sends=feedback)
     return requeued(worker, "check-failed", feedback, check_failures=failures)

@@ -62,7 +62,7 @@ def _dependency_hold(worker: Worker, dependencies: list[Worker]) -> Hold | None:
     unsettled = [
         other
         for other in needed
-        if other.active or other.request or other.merge_order or other.down_when_done or _reopening(other)
+        if other.active or other.request or other.merge_order or is_due_down(other) or _reopening(other)
     ]
     names = dict.fromkeys([*(other.name for other in unsettled), *(str(other.spec.try_of) for other in unpicked)])
     return Hold("dependency", f"waiting for {', '.join(names)}") if names else None
@@ -77,6 +77,14 @@ def is_due_to_merge(worker: Worker) -> bool:
     return bool(
         worker.merge_order and chosen and worker.state == "completed" and not (worker.request or _reopening(worker))
     )
+
+
+def is_due_down(worker: Worker) -> bool:
+    at_rest = (
+        worker.standing and worker.state == "completed" and not (worker.merge_order or worker.attention or worker.inbox)
+    )
+    chosen = worker.spec.try_of is None or worker.picked
+    return worker.down_when_done and at_rest and chosen and bool(worker.merged or not worker.spec.auto_merge)
 
 
 def next_to_merge(ordered: Iterable[Worker]) -> Worker | None:

@@ -5,9 +5,10 @@ from msgspec.structs import replace
 from ecc_orch.rules import upkeep
 from ecc_orch.rules.activity import activity_changes
 from ecc_orch.rules.endings import forced_ending, own_ending
+from ecc_orch.rules.graph import is_due_down
 from ecc_orch.rules.merging import held_back
 from ecc_orch.rules.observation import Observation
-from ecc_orch.rules.progress import is_due_down
+from ecc_orch.rules.pipeline import at_gate
 from ecc_orch.rules.steps import Step, ended, requeued
 from ecc_state.clock import iso
 from ecc_state.errors import CouldNotLook, EccError
@@ -52,7 +53,7 @@ def _towards_completion(worker: Worker, seen: Observation, now: float) -> Step |
     if not worker.active:
         return None
     if worker.checking:
-        return Step("checked", effect="run_check")
+        return Step("checked", effect="judge_step" if worker.pipeline else "run_check")
     if worker.tree != "ready":
         return Step("checked-out", {"tree": "ready"}, "check_out")
     if seen.runner:
@@ -65,10 +66,16 @@ def _towards_completion(worker: Worker, seen: Observation, now: float) -> Step |
 def _out_of_the_queue(worker: Worker, seen: Observation, now: float) -> Step | None:
     if worker.attempt > 1 and not seen.swept:
         return Step("swept", effect="end_processes")  # what the last attempt left must not work beside the next
+    if worker.pipeline and worker.pipeline.gate:
+        if worker.pipeline.answer:
+            return Step("gate-passed", effect="act_on_answer")
+        return None if worker.attention == "gate" else Step("held", at_gate(worker.pipeline.gate))
     if worker.due_at and now < worker.due_at:
         return None
     if hold := seen.hold:
-        wanted = {"held": hold.held, "attention": hold.attention, "reason": hold.reason}
+        wanted: dict[str, object] = {"held": hold.held, "attention": hold.attention, "reason": hold.reason}
+        if hold.held == "dependency":  # one has been started again, so what was combined of it is out of date
+            wanted |= {"combined": False}
         return None if all(getattr(worker, key) == wanted[key] for key in wanted) else Step("held", wanted)
     free = dict.fromkeys(("held", "attention", "reason"))
     if worker.spec.depends_on and not worker.combined:
@@ -88,7 +95,7 @@ def _towards_landing(worker: Worker, seen: Observation) -> Step | None:
         return Step("merging", effect="merge")
     if worker.attention == "conflict" and worker.merged:  # by hand
         return Step("merged", {"attention": None, "reason": None})
-    if worker.standing and is_due_down(worker):
+    if is_due_down(worker):
         return Step("requested", {"request": "down", "down_when_done": False, "refusal": None})
     return None
 
@@ -131,6 +138,11 @@ def after_failure(worker: Worker, step: Step, error: EccError, now: float) -> St
         return None
     if step.effect in ("tally", "announce"):
         return step  # neither is worth holding a worker up for
+    if step.effect == "act_on_answer" and worker.pipeline:
+        return Step(
+            "refused",
+            {"pipeline": replace(worker.pipeline, answer=None), "refusal": Refusal(error.message, error.hint)},
+        )
     if step.effect == "merge":
         return held_back(worker, error)
     if step.effect == "combine":

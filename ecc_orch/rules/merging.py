@@ -15,7 +15,7 @@ def landed(worker: Worker) -> Step:
 def held_back(worker: Worker, error: EccError, advice: str | None = None) -> Step:
     """With `advice` its agent may be asked to mend it. It is then merged when it has reported again."""
     order, refusal = worker.merge_order, Refusal(error.message, error.hint)
-    if advice and order and order.hand_backs and worker.spec.adapter and worker.standing:
+    if advice and order and order.hand_backs and worker.spec.adapter and worker.standing and not worker.pipeline:
         again = {"merge_order": replace(order, hand_backs=order.hand_backs - 1), "check_failures": 0}
         return Step("handed-back", again | {"refusal": refusal, "attention": None, "reason": None}, sends=advice)
     shown = {"attention": "conflict", "reason": f"not merged: {error.message}"} if worker.standing else {}

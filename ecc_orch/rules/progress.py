@@ -1,6 +1,6 @@
 """Questions about how far workers have come."""
 
-from ecc_orch.rules.graph import are_rivals, is_due_to_merge
+from ecc_orch.rules.graph import are_rivals, is_due_down, is_due_to_merge
 from ecc_state.records import Worker
 
 
@@ -17,22 +17,17 @@ def is_on_its_way(worker: Worker) -> bool:
 
 def can_go_on_unaided(worker: Worker) -> bool:
     """By itself. One that waits for other workers goes on only if they do."""
-    if worker.request or is_due_to_merge(worker) or is_due_down(worker):
+    if (
+        (worker.active and worker.pipeline and worker.pipeline.answer)
+        or worker.request
+        or is_due_to_merge(worker)
+        or is_due_down(worker)
+    ):
         return True
     about_to_be_told = worker.inbox and worker.spec.adapter and worker.activity != "waiting"
     if about_to_be_told and (worker.pid or worker.state == "completed"):
         return worker.attention not in ("stuck", "loop")
     return worker.active and worker.attention is None and worker.held is None
-
-
-def is_due_down(worker: Worker) -> bool:
-    at_rest = not (worker.merge_order or worker.attention or worker.inbox)
-    return (
-        worker.down_when_done
-        and worker.state == "completed"
-        and at_rest
-        and (worker.spec.try_of is None or worker.picked)
-    )
 
 
 def anything_can_go_on(awaited: list[Worker], standing: list[Worker]) -> bool:

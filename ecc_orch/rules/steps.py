@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from ecc_state.clock import iso
+from ecc_state.pipelines import Gate
 from ecc_state.records import Request, State, Worker
 
 # Safe to repeat, every one: a supervisor may die between doing one and recording it.
@@ -16,6 +17,8 @@ Effect = Literal[
     "examine_death",
     "tally",
     "run_check",
+    "judge_step",
+    "act_on_answer",
     "deliver",
     "announce",
     "merge",
@@ -33,6 +36,7 @@ class Step(Struct, frozen=True):
     answers: Request | None = None
     sends: str | None = None  # a message to queue for the worker
     delivers: tuple[str, ...] = ()  # messages to take off its queue
+    decides: tuple[Gate, str, str] | None = None  # a gate, what became of it, and the operator's words
 
 
 def ended(state: State, now: float, reason: str | None = None, effect: Effect | None = None, **more: Any) -> Step:

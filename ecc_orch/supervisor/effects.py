@@ -14,6 +14,8 @@ from ecc_orch.landing.merge import Mendable, land
 from ecc_orch.landing.trial import clear_away
 from ecc_orch.launch import coordination, pane
 from ecc_orch.output_log import pane_text
+from ecc_orch.pipelines.answers import act_on_answer
+from ecc_orch.pipelines.judge import judge_step
 from ecc_orch.rules.endings import after_death
 from ecc_orch.rules.graph import prerequisites
 from ecc_orch.rules.merging import held_back, landed
@@ -138,6 +140,17 @@ def _run_check(worker: Worker) -> Step:
         return run_check(worker)
 
 
+def _judge_step(worker: Worker) -> Step:
+    _end_processes(worker)  # nothing of the step's may go on changing the tree while it is judged
+    with _changing(worker):
+        return judge_step(worker)
+
+
+def _act_on_answer(worker: Worker) -> Step:
+    with _changing(worker):
+        return act_on_answer(worker)
+
+
 def _combine(worker: Worker) -> Changes:
     with Store.open() as store:
         return {"base": combined_base(worker, prerequisites(worker, workers.dependencies(store, worker)))}
@@ -190,10 +203,20 @@ EFFECTS: dict[Effect, Callable[[Worker], Result]] = {
     "examine_death": _examine_death,
     "tally": _tally,
     "run_check": _run_check,
+    "judge_step": _judge_step,
+    "act_on_answer": _act_on_answer,
     "deliver": deliver,
     "announce": announce,
     "merge": _merge,
     "tear_down": _tear_down,
     "restore": _restore,
 }
-MARK_BUSY: tuple[Effect, ...] = ("check_out", "run_check", "merge", "tear_down", "restore")
+MARK_BUSY: tuple[Effect, ...] = (
+    "check_out",
+    "run_check",
+    "judge_step",
+    "act_on_answer",
+    "merge",
+    "tear_down",
+    "restore",
+)

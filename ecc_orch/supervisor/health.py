@@ -42,6 +42,8 @@ class HealthPass:
         now = self._waking_time()
         with Store.open() as store:
             for worker in workers.unfinished(store):
+                if not (worker.spec.adapter or worker.state == "starting" or worker.attention == "stuck"):
+                    continue
                 try:
                     if record_spending(store, worker) and worker.spec.max_tokens:
                         wake(worker.uid)

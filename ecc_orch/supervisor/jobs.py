@@ -8,7 +8,13 @@ from ecc_orch.supervisor import effects
 from ecc_state.records import Worker
 
 _THREADS = 64
-_MAY_HANG: tuple[Effect, ...] = ("check_out", "run_check", "merge")  # they run the user's hooks and commands
+_MAY_HANG: tuple[Effect, ...] = (
+    "check_out",
+    "run_check",
+    "judge_step",
+    "act_on_answer",
+    "merge",
+)  # they run the user's hooks and commands
 
 
 class Job:

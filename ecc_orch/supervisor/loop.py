@@ -31,7 +31,7 @@ from ecc_state.store import Store
 
 log = logging.getLogger(__name__)
 
-SWEEP_SECONDS = 5
+SWEEP_SECONDS = 15
 _RETRY_SECONDS = 1
 _VERDICT_SECONDS = 8
 _MATTERS_TO_OTHERS = frozenset(("ended_at", "merge_order", "held"))

@@ -4,7 +4,7 @@ import logging
 
 from ecc_orch import messages
 from ecc_orch.rules.steps import Step
-from ecc_state import workers
+from ecc_state import governance, workers
 from ecc_state.records import Worker
 from ecc_state.store import Store
 
@@ -20,6 +20,8 @@ def record(store: Store, worker: Worker, step: Step) -> Worker:
             changes = {"refusal": None} | changes | {"request": None}
         if sent or step.delivers:
             changes["inbox"] = (*(message for message in latest.inbox if message.id not in step.delivers), *sent)
+        if step.decides:
+            governance.decide(store, latest, *step.decides)
         recorded = workers.change(store, worker.uid, step.event, changes)
     for message in latest.inbox:
         if message.id not in {kept.id for kept in recorded.inbox}:

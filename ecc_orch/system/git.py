@@ -71,7 +71,7 @@ class Git:
     def raw(self, *arguments: str, stdin: bytes | None = None) -> bytes:
         code, output, errors = self.attempt(*arguments, stdin=stdin)
         if code:
-            detail = " ".join(errors.strip().splitlines()[-3:]) or f"exit code {code}"
+            detail = " ".join(line.strip() for line in errors.strip().splitlines()[-6:]) or f"exit code {code}"
             raise GitError(f"git {arguments[0]}: {detail}", "free some disk space" if "No space" in errors else None)
         return output
 

@@ -5,6 +5,7 @@ import os
 import msgspec
 
 from ecc_orch.output_log import last_lines
+from ecc_orch.rules.graph import is_due_to_merge
 from ecc_state.clock import iso
 from ecc_state.records import Worker
 from ecc_state.store import Row
@@ -61,7 +62,11 @@ def describe(worker: Worker) -> Row:
         "state": worker.state,
         "activity": worker.activity,
         "attention": worker.attention or ("conflict" if worker.conflicts else None),
-        "reason": "running its check" if worker.checking else worker.reason or _foreseen(worker),
+        "reason": "in the merge queue"
+        if is_due_to_merge(worker)
+        else "running its check"
+        if worker.checking
+        else worker.reason or _foreseen(worker),
         "warning": warning(worker),
         "lastLines": parting_lines(worker),
         "branch": worker.branch,
@@ -78,6 +83,7 @@ def describe(worker: Worker) -> Row:
         **spending([worker]),
         "merged": worker.merged,
         "conflicts": [{"with": conflict.other, "files": list(conflict.files)} for conflict in worker.conflicts],
+        "step": worker.pipeline and worker.pipeline.stage,
         "report": msgspec.to_builtins(worker.report),
         "startedAt": worker.started_at,
         "endedAt": worker.ended_at,

@@ -42,9 +42,11 @@ def _populate(tree: Worktree, admin: Path) -> None:
 def check_out_scratch(tree: Worktree, commit: str) -> None:
     """With those seeds that the commit lacks, such as `.env`. A tracked file is always as the commit has it."""
     _write_files(tree, tree.register(commit, "--detach", resumed=False), commit)
-    for path in (*tree.worker.spec.seed_paths, *seeds.recorded(tree)):
-        if os.path.lexists(Path(tree.worker.repo, path)) and not os.path.lexists(tree.path / path):
-            _copy_seed(Path(tree.worker.repo, path), tree.path, tree.path / path)
+    worker, git = tree.worker, tree.repository
+    for path in (*worker.spec.seed_paths, *seeds.recorded(tree)):
+        missing = os.path.lexists(Path(worker.repo, path)) and not os.path.lexists(tree.path / path)
+        if missing and git.answer("rev-parse", "--quiet", "--verify", f"{worker.base}:{path}") is None:  # not deleted
+            _copy_seed(Path(worker.repo, path), tree.path, tree.path / path)
 
 
 def _write_files(tree: Worktree, admin: Path, commit: str) -> None:

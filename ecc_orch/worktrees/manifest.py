@@ -23,6 +23,10 @@ def saved_ref(worker: Worker) -> str:
     return f"refs/ecc/saved/{worker.session_id}/{worker.slug}/{worker.uid}"
 
 
+def progress_refs(worker: Worker) -> str:
+    return f"refs/ecc/steps/{worker.session_id}/{worker.uid}"
+
+
 def write_manifest(worker: Worker, saved: Saved) -> None:
     # Not msgspec, which refuses names that are not UTF-8.
     write_atomically(WorkerFiles(worker.uid).manifest, json.dumps(saved._asdict()), durable=True)

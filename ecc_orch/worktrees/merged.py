@@ -10,6 +10,8 @@ _SQUASH_CANDIDATES = 500
 def is_merged(tree: Worktree, commit: str) -> bool:
     """Whether the worker's target, or a branch that it was merged into, has this commit's work."""
     git, worker = tree.repository, tree.worker
+    if worker.pipeline and worker.pipeline.reviewed_from and commit == worker.base:
+        return True  # a review has no work of its own
     if target := worker.target and git.commit_of(worker.target):
         return is_in(tree, commit, target, anywhere=True)
     holders = git.run("for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads", "refs/tags").split()
@@ -30,18 +32,15 @@ def _landed(tree: Worktree, commit: str, target: str | None) -> bool:
     git = tree.repository
     for landing in reversed(tree.worker.landings):
         tip = target or git.commit_of(landing.into)
-        if (
-            tip
-            and in_memory.holds(git, tip, landing)
-            and git.commit_of(landing.tip)
-            and git.is_ancestor(commit, landing.tip)
-        ):
-            return True
+        if tip and in_memory.holds(git, tip, landing) and git.commit_of(landing.tip):
+            same_content = len(set(git.run("rev-parse", f"{commit}^{{tree}}", f"{landing.tip}^{{tree}}").split())) == 1
+            if same_content or git.is_ancestor(commit, landing.tip):
+                return True
     return False
 
 
 def _squashed(git: Git, commit: str, target: str) -> bool:
-    """Some commit of the target has all of it: merging it there changes nothing."""
+    """Some commit of the target is exactly what merging this one at that point would have given."""
     base = git.answer("merge-base", commit, target)
     if base is None or base == target:
         return False
@@ -49,17 +48,10 @@ def _squashed(git: Git, commit: str, target: str) -> bool:
     if not paths:
         return False  # its commits cancel out, and they themselves are nowhere else
     # A squash has to touch each of its files, so any one of them finds the candidates.
-    log = (
-        "log",
-        "--first-parent",
-        "--format=%H %T",
-        "--no-patch",
-        "--no-show-signature",
-        f"-{_SQUASH_CANDIDATES}",
-        f"{base}..{target}",
+    options = ("--first-parent", "--format=%H %T", "--no-patch", "--no-show-signature", f"-{_SQUASH_CANDIDATES}")
+    log = git.with_env(GIT_LITERAL_PATHSPECS="1").run(
+        "log", *options, "--min-parents=1", f"{base}..{target}", "--", paths[0]
     )
-    candidates = [
-        line.split() for line in git.with_env(GIT_LITERAL_PATHSPECS="1").run(*log, "--", paths[0]).splitlines()
-    ]
-    merges = in_memory.merge_all(git, [(candidate, commit) for candidate, _ in candidates])
+    candidates = [line.split() for line in log.splitlines()]
+    merges = in_memory.merge_all(git, [(f"{candidate}^", commit) for candidate, _ in candidates])
     return any(merge.clean and merge.tree == tree for merge, (_, tree) in zip(merges, candidates, strict=True))

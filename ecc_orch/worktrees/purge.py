@@ -4,7 +4,7 @@ import os
 
 from msgspec import Struct
 
-from ecc_orch.worktrees.manifest import read_manifest, saved_ref
+from ecc_orch.worktrees.manifest import progress_refs, read_manifest, saved_ref
 from ecc_orch.worktrees.merged import is_merged
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
 from ecc_state import workers
@@ -27,7 +27,9 @@ def purge(store: Store, uids: list[str], *, even_unmerged: bool, dry_run: bool) 
         result.dropped.append(worker.id)
         if not dry_run:
             if os.path.isdir(worker.git_dir):
-                tree.repository.run("update-ref", "-d", saved_ref(worker))
+                steps = tree.repository.run("for-each-ref", "--format=%(refname)", progress_refs(worker)).split()
+                deletions = "".join(f"delete {ref}\n" for ref in (*steps, saved_ref(worker)))
+                tree.repository.run("update-ref", "--stdin", stdin=deletions.encode())
             delete_tree(tree.files.folder)
     return result
 
@@ -46,6 +48,8 @@ def _is_redundant(tree: Worktree) -> bool:
     saved = read_manifest(tree.worker)
     if saved is None or saved.commit is None:
         return not tree.files.archive.exists()
+    if tree.worker.pipeline and tree.worker.state != "completed":
+        return False  # what its steps wrote and was undone is kept nowhere else
     if saved.only_copy or not saved.head or not os.path.isdir(tree.worker.git_dir):
         return False
     # A fresh clone at the same path may never have had the commit.

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Container
 from pathlib import Path
 
 from ecc_orch.system.git import Git
@@ -40,7 +40,7 @@ def note_edits(tree: Worktree) -> None:
         write_atomically(tree.files.edited_seeds, json.dumps(edited(tree)))
 
 
-def unstage(scratch: Git, head: str, paths: Collection[str]) -> None:
+def unstage(scratch: Git, head: str, paths: Container[str]) -> None:
     """Make these entries of the index what they are in `head`."""
     if not paths:
         return

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -28,7 +28,7 @@ def stage(scratch: Git, paths: list[str]) -> None:
 
 
 def stage_everything(
-    scratch: Git, worktree: Path, left_out: Collection[str] = (), largest: int | None = None
+    scratch: Git, worktree: Path, left_out: Container[str] = (), largest: int | None = None
 ) -> set[str]:
     """Stage edits, deletions and untracked files, and return their paths.
 

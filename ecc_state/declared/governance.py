@@ -2,10 +2,12 @@
 
 from sqlalchemy import bindparam, func, insert, update
 
-from ecc_state.declared.tables import governance_events
+from ecc_state.declared.building import upsert
+from ecc_state.declared.tables import decisions, governance_events
 
 _g = governance_events.c
 
+DECIDE = upsert(decisions)
 OPEN = insert(governance_events)
 RESOLVE = (
     update(governance_events)

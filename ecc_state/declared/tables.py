@@ -177,6 +177,7 @@ workers = Table(
     Column("held", Text),
     *(Column(name, Boolean, nullable=False) for name in ("combined", "picked", "down_when_done")),
     _json("merge_order", nullable=True),
+    _json("pipeline", nullable=True),
     _json("landings"),
     _json("conflicts"),
     Column("merged", Boolean),

@@ -10,14 +10,11 @@ results since, so retries, resumes and parallel agents need no bookkeeping. A st
 
 import contextlib
 import json
-import re
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.model_apis import api_for, new_id, offered_tools, tool_call
-
-MARKER = re.compile(r"%%script\d+%%")
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -33,8 +30,9 @@ class ModelServer(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def script(self, *steps):
-        marker = f"%%script{len(self.scripts)}%%"
+    def script(self, *steps, marker=None):
+        """The marker may also be a phrase of one of ecc's own prompts."""
+        marker = marker or f"%%script{len(self.scripts)}%%"
         self.scripts[marker] = steps
         return marker
 
@@ -49,8 +47,8 @@ class ModelServer(ThreadingHTTPServer):
                 index += 1
                 continue
             prompts.append(text)
-            if found := MARKER.findall(text):
-                marker, index = found[-1], 0
+            if found := [known for known in list(self.scripts) if known in text]:
+                marker, index = max(found, key=text.rfind), 0
         wanted = body.get("text", {}).get("format", {}).get("schema", {}).get("properties", {})
         side = not offered_tools(body) or list(wanted) == ["title"]
         steps = self.scripts.get(marker, ())

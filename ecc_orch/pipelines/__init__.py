@@ -1,0 +1,1 @@
+"""Gated pipelines: the effects and the wording. What follows what is in `rules/pipeline.py`."""
