@@ -72,6 +72,7 @@ def _ask(store: Store, worker: Worker, gate: Gate) -> bool:
     print_gate(worker, gate)
     while (choice := typer.prompt("approve, revise, reject or later", err=True).strip().lower()) != "later":
         if choice not in ("approve", "revise", "reject"):
+            note("Type one of those four words.")
             continue
         try:
             give_answer(
@@ -100,7 +101,7 @@ def give_answer(store: Store, gate_id: str, answer: Answer) -> Worker:
     ):
         raise EccError(
             f"the approval is void: what {gate_id} showed has been edited since",
-            "a new gate shows it as it is now; see `ecc gate list`",
+            "a new gate opens once the edit has been checked; leave the files alone until `ecc wait` returns",
         )
     return worker
 

@@ -39,6 +39,8 @@ def _require_possible(store: Store, worker: Worker, request: Request) -> None:
         raise EccError(f"{cannot}: `ecc gc` has dropped what was saved of it", hint)
     if request == "restart" and worker.tree == "ready" and not worker.path.exists():
         raise EccError(f"{cannot}: {worker.worktree} is gone", _REVIVE)
+    if request == "restart" and worker.pipeline and worker.state == "completed":
+        raise EccError(f"{cannot}: its pipeline has finished", "start another with `ecc orch`")
     if request == "restore":
         if worker.standing:
             raise EccError(f"{cannot}: it is not torn down", None if worker.path.exists() else _REVIVE)

@@ -17,7 +17,7 @@ def decide(store: Store, worker: Worker, gate: Gate, status: str, words: str) ->
     store.execute(sql.RESOLVE, session=worker.session_id, uid=worker.uid, now=now_iso(), how=status)
     store.execute(
         sql.DECIDE,
-        id=gate.id,
+        id=f"{gate.id}-rejected-{worker.attempt}" if status == "rejected" else gate.id,  # it can be opened again
         session_id=worker.session_id,
         title=f"{gate.title} [{gate.subject}]",
         rationale=words or f"{status} at the {gate.kind} gate",

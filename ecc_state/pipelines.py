@@ -51,11 +51,15 @@ class Gate(Struct, frozen=True):
 class Answer(Struct, frozen=True):
     verdict: Verdict
     words: str = ""
+    id: str = ""
 
 
 class Pipeline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kind: str
     stage: Stage
+    stocked: bool = False  # since it was last started by hand, `tree` has been brought up to date
+    plan_name: str | None = None  # the session that a plan from `ecc multi plan` is for
+    set_aside: tuple[str, ...] = ()  # files that changed during a review, and were undone
     reviewed_from: str | None = None  # for a review: the commit that the change starts from
     proposed_check: str | None = None  # it is run only once Gate 1 has approved it
     red_at_start: str | None = None  # how the check failed before any work

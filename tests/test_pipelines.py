@@ -238,3 +238,52 @@ def test_multi_with_a_focus_waits_for_approval_then_runs_and_merges(world, pipel
     world.ecc("gate", "approve", gate["id"])
     world.ecc("wait", "s")
     assert (world.repo / "docs.txt").read_text() == "api.js\nui.js\n"
+
+
+@pytest.mark.parametrize(
+    "acts",
+    [
+        {"implement": [{"first": "echo 'collect_ignore = []' > conftest.py"}]},
+        {"test": [{}, {"run": "rm tests/t0.sh; echo false > tests/other.sh"}]},
+    ],
+)
+def test_other_ways_round_the_tests_open_the_gate_too(pipeline, acts):
+    pipeline.script(plan=[{"result": {"tier": "small", "tasks": [{"title": "One"}, {"title": "Two"}]}}], **acts)
+    assert pipeline.approve(pipeline.start())["kind"] == "tests"
+
+
+def test_what_setup_or_the_operator_did_is_kept_and_only_approved_work_lands(world, pipeline):
+    world.write(world.repo / ".ecc.toml", 'setup = "echo lock > deps.lock; echo KEY=1 > .env"')
+    world.ecc("approve", "--force")
+    pipeline.script(test=[{"run": ": > .gitignore"}, {}], review=[{"run": "exit 1"}] * 3 + [{}])
+    first = pipeline.start()
+    assert ("deps.lock" in first["diff"], pipeline.steps()) == (True, ["research", "plan"])
+    assert pipeline.approve(first)["state"] == "failed"
+    assert (pipeline.worktree / ".env").exists()
+    assert ".env" not in world.git("log", "--all", "--name-only", "--format=").split()
+
+    (pipeline.worktree / "notes.md").write_text("by hand\n")
+    world.ecc("restart", "s")
+    second = pipeline.gate()
+    assert "by hand" in second["diff"]
+    world.git("commit", "-qam", "Mine", cwd=pipeline.worktree)
+    assert "did not make" in world.refused("gate", "approve", second["id"])
+    world.git("reset", "--soft", "main", cwd=pipeline.worktree)
+    pipeline.approve(second)
+
+    assert "has finished" in world.refused("restart", "s/add-feature")
+    world.write(pipeline.worktree / "__pycache__/a.pyc", "cache")
+    late = world.write(pipeline.worktree / "late.py", "late")
+    assert "changed since Gate 2" in world.ecc("merge", "s", code=2).stdout
+    late.unlink()
+    world.ecc("merge", "s")
+    assert not (world.repo / "__pycache__").exists()
+
+
+def test_a_mistyped_check_is_corrected_at_gate_1(world, pipeline):
+    gate = pipeline.start(check="pytset -q")
+    assert "not found" in world.refused("gate", "approve", gate["id"])
+    plan = Path(gate["planFile"])
+    plan.write_text(json.dumps(json.loads(plan.read_text()) | {"check": CHECK}))
+    world.refused("gate", "approve", gate["id"])
+    assert pipeline.approve(pipeline.gate())["kind"] == "commit"

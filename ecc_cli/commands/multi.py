@@ -89,6 +89,7 @@ def execute(
     started, all_started = launch(order_from_here(loaded))
     if not all_started:
         raise typer.Exit(1)
+    note(f"The session is {started[0].session_id}; `ecc merge {started[0].session_id}` lands it.")
     wait_and_exit(started[0].session_id, None, as_json)
 
 

@@ -53,6 +53,7 @@ def _show_review(worker: Worker, as_json: bool) -> None:
     if as_json:
         print_json(review)
     else:
-        verdict = review["verdict"] + (f" (incomplete: {review['reason']})" if review["incomplete"] else "")
+        again = f"`ecc restart {worker.session_id}` tries again, `ecc down {worker.session_id}` removes it"
+        verdict = f"INCOMPLETE: {review['reason']}; {again}" if review["incomplete"] else review["verdict"]
         print_lines([*map(str, worker.pipeline.findings if worker.pipeline else ()), verdict])
     raise typer.Exit(0 if review["verdict"] == "APPROVE" else NEEDS_OPERATOR)

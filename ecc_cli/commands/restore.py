@@ -45,7 +45,8 @@ def command(
 
 
 def _outcome(worker: Worker) -> str:
-    return f"{worker.id}: restored at {worker.worktree} (branch {worker.branch})"
+    then = "; `ecc restart` takes its pipeline up again" if worker.pipeline and worker.state != "completed" else ""
+    return f"{worker.id}: restored at {worker.worktree} (branch {worker.branch})" + then
 
 
 def _print_saved(saved: list[Worker], as_json: bool) -> None:

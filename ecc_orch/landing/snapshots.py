@@ -80,7 +80,7 @@ class Follower:
             # Git re-reads every file as young as the index, until the index is written again a second later.
             self._settled = time.time() - theirs.stat().st_mtime > 1
             git.attempt("update-index", "-q", "--unmerged", "--refresh")
-        staged = stage_everything(git, self.tree.path, set(seeds.recorded(self.tree)), LARGEST_FILE)
+        staged = stage_everything(git, self.tree.path, seeds.NotWork(seeds.recorded(self.tree)), LARGEST_FILE)
         if self.snapshot and self.snapshot.head == head and not (recopied or staged):
             return self.snapshot
         content = git.run("write-tree")

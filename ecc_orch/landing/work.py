@@ -8,6 +8,7 @@ from ecc_orch.system.git import Git
 from ecc_orch.worktrees import seeds
 from ecc_orch.worktrees.manifest import progress_refs, read_manifest
 from ecc_orch.worktrees.ownership import Worktree
+from ecc_orch.worktrees.save import CACHES
 from ecc_orch.worktrees.snapshot import scratch_index, stage_everything
 from ecc_state.errors import EccError
 
@@ -27,6 +28,8 @@ def settle(tree: Worktree) -> str:
         head, content = _head_and_content(tree, set(seeds.recorded(tree)))
         if content is None:
             return head
+        if tree.worker.pipeline:
+            raise EccError(f"{tree.path} has changed since Gate 2", "commit that yourself, or take it out")
         commit = _commit(tree, content, head, "files")
         if tree.worker.standing:
             git = tree.git(tree.confirmed_admin())
@@ -62,11 +65,12 @@ def _keep_what_is_only_staged(tree: Worktree, git: Git, head: str, content: str)
 
 def _head_and_content(tree: Worktree, left_out: set[str]) -> tuple[str, str | None]:
     """The content is None if it is just that of the head."""
-    head, content = _in_worktree(tree, left_out) if tree.worker.standing else _as_saved(tree, left_out)
+    not_work = seeds.NotWork(left_out, CACHES) if tree.worker.pipeline else seeds.NotWork(left_out)
+    head, content = _in_worktree(tree, not_work) if tree.worker.standing else _as_saved(tree, not_work)
     return head, None if content == tree.repository.run("rev-parse", f"{head}^{{tree}}") else content
 
 
-def _in_worktree(tree: Worktree, left_out: set[str]) -> tuple[str, str]:
+def _in_worktree(tree: Worktree, left_out: seeds.NotWork) -> tuple[str, str]:
     admin = tree.confirmed_admin()
     git = tree.git(admin)
     head, tip = git.commit_of("HEAD"), git.commit_of(f"refs/heads/{tree.worker.branch}")
@@ -82,7 +86,7 @@ def _in_worktree(tree: Worktree, left_out: set[str]) -> tuple[str, str]:
         return head, scratch.run("write-tree")
 
 
-def _as_saved(tree: Worktree, left_out: set[str]) -> tuple[str, str]:
+def _as_saved(tree: Worktree, left_out: seeds.NotWork) -> tuple[str, str]:
     worker, saved = tree.worker, read_manifest(tree.worker)
     if not (saved and saved.commit and saved.head):
         head = tree.repository.commit_of(f"refs/heads/{worker.branch}") or next(

@@ -41,5 +41,8 @@ def answer(store: Store, gate_id: str, given: Answer) -> Worker:
         worker, _ = find_gate(store, gate_id)
         assert worker.pipeline
         return workers.change(
-            store, worker.uid, "gate-answered", {"pipeline": replace(worker.pipeline, answer=given), "refusal": None}
+            store,
+            worker.uid,
+            "gate-answered",
+            {"pipeline": replace(worker.pipeline, answer=replace(given, id=os.urandom(4).hex())), "refusal": None},
         )

@@ -1,6 +1,5 @@
 """Finding out for ourselves what a step did."""
 
-import re
 import time
 
 from msgspec.structs import replace
@@ -8,68 +7,75 @@ from msgspec.structs import replace
 from ecc_orch.masking import Mask
 from ecc_orch.pipelines import plan_file
 from ecc_orch.pipelines.results import read_result
+from ecc_orch.pipelines.suspicion import is_sensitive, touched_tests
 from ecc_orch.pipelines.workbench import Workbench
 from ecc_orch.rules import pipeline as rules
 from ecc_orch.rules.pipeline import CHANGES_CODE, Evidence, Result
 from ecc_orch.rules.steps import Step
 from ecc_orch.supervisor.checks import check_failure
-from ecc_orch.worker_files import AttemptFiles
+from ecc_orch.worker_files import AttemptFiles, WorkerFiles
 from ecc_state import __version__, sessions
 from ecc_state.clock import now_iso
 from ecc_state.errors import EccError
-from ecc_state.files import write_atomically
 from ecc_state.pipelines import Pipeline
 from ecc_state.records import Worker
 from ecc_state.store import Store
 from ecc_state.text import shorten
 
-_TEST_PATH = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*$|[._-](test|spec)\.\w+$|(^|/)conftest\.py$")
-_SENSITIVE = re.compile(
-    rb"auth(?!or\b|ors\b)|login|passw|secret|token|api.?key|credential|cookie|permission|crypt|hashlib|jwt|\bsql|"
-    rb"\b(select|delete)\b.*\bfrom\b|\binsert into\b|subprocess|child_process|\b(exec|eval|system|popen|fetch|open)\(|"
-    rb"https?://|requests?\.|\breq\.|upload|path\.join|innerhtml|pickle|sanitiz",
-    re.IGNORECASE,
-)
+
+def take_stock(worker: Worker) -> Step:
+    """Before the first step, and after a restart: what `setup` or the operator changed is not the next step's doing."""
+    assert worker.pipeline
+    pipeline, files = replace(worker.pipeline, stocked=True), WorkerFiles(worker.uid)
+    if worker.spec.setup and not files.setup_done.exists():
+        if failure := check_failure(replace(worker, spec=replace(worker.spec, check=worker.spec.setup))):
+            raise EccError(f"setup failed: it {failure}")
+        files.setup_done.touch(mode=0o600)
+    bench = Workbench(worker)
+    bench.note_ignored()
+    content = bench.keep("start")
+    if pipeline.stage in CHANGES_CODE or content == (pipeline.tree or bench.base_tree):
+        return Step("stock-taken", {"pipeline": pipeline})
+    if pipeline.milestones:
+        return after_edit(replace(worker, pipeline=pipeline), pipeline, bench, content)
+    return Step("stock-taken", {"pipeline": replace(pipeline, tree=content)})
+
+
+def after_edit(worker: Worker, pipeline: Pipeline, bench: Workbench, content: str) -> Step:
+    """An edit by hand to finished work must pass the check and the review, like anything else."""
+    edited = replace(pipeline, tree=content)
+    if failure := bench.check_failure(content):
+        return rules.go_to(worker, edited, "fix", f"After an edit by hand, the check {failure}.")
+    return rules.review_again(worker, rules.with_milestone(edited, "chore", "apply edits made by hand"))
 
 
 def judge_step(worker: Worker) -> Step:
     assert worker.pipeline
     pipeline, bench = worker.pipeline, Workbench(worker)
-    left = AttemptFiles(worker).folder / "content"
     last_good = pipeline.tree or bench.base_tree
-    # Noted before anything is undone or checked, so that a repeat after a crash judges what the agent left.
-    if not left.exists():
-        write_atomically(left, f"{bench.keep(pipeline.stage)} {int(bench.left_its_base())}")
-    content, committed = left.read_text().split()
-    seen = _evidence(worker, pipeline, bench, Evidence(tree=content, committed=committed == "1"), last_good)
+    content, committed = bench.first_look(f"{pipeline.stage}-{worker.attempt}")
+    seen = _evidence(worker, pipeline, bench, Evidence(tree=content, committed=committed), last_good)
     breached = rules.breach(pipeline, seen)
     if not breached and worker.spec.check and pipeline.stage in (*CHANGES_CODE, "plan"):
-        bench.go_back_to(content)
-        seen = replace(seen, check_failure=check_failure(worker))
-    # This also clears away what the check left. A try that only fell short may be built on; any other is undone.
+        seen = replace(seen, check_failure=bench.check_failure(content))
+    # A try that only fell short may be built on; any other is undone.
     undone = breached or (pipeline.stage == "test" and not seen.check_failure)
     bench.go_back_to(last_good if undone else content)
+    bench.note_ignored()
     _record(worker, pipeline, rules.complaint(pipeline, seen))
     return rules.after_step(worker, seen, time.time())
 
 
 def _evidence(worker: Worker, pipeline: Pipeline, bench: Workbench, seen: Evidence, last_good: str) -> Evidence:
     changes = bench.changes(last_good, seen.tree)
-    tests = [
-        path
-        for path, status in changes.items()
-        if path in pipeline.frozen or (status != "A" and _TEST_PATH.search(path))
-    ]
     seen = replace(
-        seen, changed=tuple(changes), tests_changed=tuple(tests) if pipeline.stage in ("implement", "fix") else ()
+        seen, changed=tuple(changes), tests_changed=touched_tests(pipeline, worker.spec.check or "", changes)
     )
     if pipeline.stage.endswith("review"):
-        patch = bench.git.raw(
-            "diff-tree", "-r", "-p", "-U0", "--no-ext-diff", pipeline.reviewed_from or worker.base, seen.tree
-        )
-        seen = replace(
-            seen, sensitive=any(_SENSITIVE.search(line[:2000]) for line in patch.splitlines() if line[:1] in b"+-")
-        )
+        start = pipeline.reviewed_from or worker.base
+        seen = replace(seen, sensitive=is_sensitive(bench.git.raw("diff-tree", "-r", "-p", "-U0", start, seen.tree)))
+    if pipeline.stage in CHANGES_CODE and (nested := bench.nested_repositories()):
+        return replace(seen, invalid=f"{nested[0]} is a repository of its own, whose files cannot be committed")
     try:
         result = _result(worker, pipeline)
     except EccError as error:
@@ -89,7 +95,7 @@ def _result(worker: Worker, pipeline: Pipeline) -> Result:
     if pipeline.stage == "split":
         plan_file.write_graph(worker, result)
     elif pipeline.stage == "plan":
-        check = worker.spec.check or pipeline.proposed_check or result.check
+        check = worker.spec.check or rules.proposal(worker, pipeline, result)
         if not check:
             raise EccError('its result is not valid: no check is known, and it proposes no "check"')
         plan_file.write_plan(worker, result, check)

@@ -40,7 +40,12 @@ def write_graph(worker: Worker, result: Result) -> None:
             key: value for key, value in (keys | keys_too).items() if value
         }
     spec = worker.spec
-    top = {"sessionName": name_for_task(spec.task), "repoRoot": worker.repo, "agent": spec.agent, "model": spec.model}
+    top = {
+        "sessionName": (worker.pipeline and worker.pipeline.plan_name) or name_for_task(spec.task),
+        "repoRoot": worker.repo,
+        "agent": spec.agent,
+        "model": spec.model,
+    }
     more = {
         "mode": "headless",
         "permissions": spec.permissions,

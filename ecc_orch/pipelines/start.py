@@ -30,12 +30,15 @@ def pipeline_order(kind: str, description: str, settings: dict[str, Any]) -> tup
         raise EccError(
             f"the description is over the limit of {MAX_DESCRIPTION_LENGTH} characters", "name a committed file instead"
         )
+    if kind == "review" and "check" in settings:
+        raise EccError("a review runs no check", "leave out --check")
+    plan_name = settings.pop("sessionName", None) if kind == "multi-plan" else None
     fixed = {"mode": "headless", "tries": 1, "autoMerge": False, "autoDown": False}
     loaded = plan_for_tasks([description.strip() or "Review the change"], settings | fixed, [], fallback_agent="claude")
     plan, top = loaded.plan, loaded.defaults.path.parent
     plan.workers[0].name = kind
     plan.permissions = "full" if plan.permissions == "full" else "edit"
-    pipeline = Pipeline(kind=kind, stage=KINDS[kind].first)
+    pipeline = Pipeline(kind=kind, stage=KINDS[kind].first, plan_name=plan_name)
     if kind == "review":
         start, plan.base_ref = _change_to_review(top, description.strip())
         pipeline, plan.check, plan.setup = replace(pipeline, reviewed_from=start), None, None
@@ -57,8 +60,8 @@ def _proposed_check(top: Path) -> str | None:
 def _change_to_review(top: Path, what: str) -> tuple[str, str]:
     """Two commits: of a range, of a branch since it left HEAD, or else of the uncommitted work."""
     from ecc_orch.landing.in_memory import provisional_commit
-    from ecc_orch.pipelines.workbench import NotWork
     from ecc_orch.system.git import Git
+    from ecc_orch.worktrees.seeds import NotWork
     from ecc_orch.worktrees.snapshot import scratch_index, stage_everything
 
     git, one_word = Git.discover(top), len(what.split()) == 1

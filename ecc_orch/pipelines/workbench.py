@@ -1,26 +1,21 @@
 """A pipeline's worktree. Until Gate 2 its branch stays at the base, and all progress is kept under `refs/ecc/`."""
 
+import json
 import os
-from collections.abc import Container
+
+from msgspec.structs import replace
 
 from ecc_orch.landing import in_memory
+from ecc_orch.supervisor.checks import check_failure
 from ecc_orch.worktrees import seeds
 from ecc_orch.worktrees.manifest import progress_refs
 from ecc_orch.worktrees.ownership import Worktree
-from ecc_orch.worktrees.save import CACHES
+from ecc_orch.worktrees.save import CACHES, ignored_roots
 from ecc_orch.worktrees.snapshot import scratch_index, stage_everything
+from ecc_state.files import write_atomically
+from ecc_state.home import private_dir
 from ecc_state.pipelines import Milestone
 from ecc_state.records import Worker
-
-
-class NotWork(Container[str]):
-    """Seeded files, and the caches that running the tests leaves even where git does not ignore them."""
-
-    def __init__(self, seeded: Container[str] = ()) -> None:
-        self._seeded = seeded
-
-    def __contains__(self, path: object) -> bool:
-        return path in self._seeded or not CACHES.isdisjoint(str(path).split("/")[:-1])
 
 
 class Workbench:
@@ -29,8 +24,41 @@ class Workbench:
         self._tree = Worktree(worker)
         self._admin = self._tree.confirmed_admin()
         self.git = self._tree.git(self._admin)
+        self._ignored = self._tree.files.folder / "ignored.json"
         self._branch = f"refs/heads/{worker.branch}"
         self.base_tree = self.git.run("rev-parse", f"{worker.base}^{{tree}}")
+
+    def _not_work(self) -> seeds.NotWork:
+        ignored = json.loads(self._ignored.read_bytes()) if self._ignored.exists() else []
+        return seeds.NotWork({*seeds.recorded(self._tree), *ignored}, CACHES)
+
+    def note_ignored(self) -> None:
+        """What git ignores between steps stays outside the pipeline, even if a step rewrites `.gitignore`."""
+        write_atomically(self._ignored, json.dumps(sorted(ignored_roots(self.git))))
+
+    def nested_repositories(self) -> list[str]:
+        """Git cannot commit their files."""
+        listed = self.git.records("ls-files", "-z", "--others", "--exclude-standard")
+        return [path for path in listed if path.endswith("/") and path not in self._not_work()]
+
+    def first_look(self, occasion: str) -> tuple[str, bool]:
+        """The content, and whether it had left its base, when first asked. So a repeat after a crash sees the same."""
+        noted = self._tree.files.folder / "looks" / occasion
+        if not noted.exists():
+            private_dir("workers", self.worker.uid, "looks")
+            write_atomically(noted, f"{self.keep(occasion.partition('-')[0])} {int(self.left_its_base())}")
+        content, left = noted.read_text().split()
+        return content, left == "1"
+
+    def check_failure(self, content: str, check: str | None = None) -> str | None:
+        """Run the check on this content, and clear away what it leaves."""
+        self.go_back_to(content)
+        try:
+            return check_failure(
+                replace(self.worker, spec=replace(self.worker.spec, check=check or self.worker.spec.check))
+            )
+        finally:
+            self.go_back_to(content)
 
     def left_its_base(self) -> bool:
         return (
@@ -40,7 +68,7 @@ class Workbench:
 
     def keep(self, label: str) -> str:
         """Save the present content, and any commits, under a ref. Returns the tree."""
-        not_work = NotWork(seeds.recorded(self._tree))
+        not_work = self._not_work()
         with scratch_index(self.git, self._admin) as scratch:
             stage_everything(scratch, self._tree.path, not_work)
             seeds.unstage(scratch, self.worker.base, not_work)
@@ -58,7 +86,7 @@ class Workbench:
             self._point_branch_at(self.worker.base)
         if present != content:
             with scratch_index(self.git, self._admin) as scratch:
-                stage_everything(scratch, self._tree.path, NotWork(seeds.recorded(self._tree)))
+                stage_everything(scratch, self._tree.path, self._not_work())
                 scratch.run("read-tree", "-m", "-u", present, content)
             self.git.run("reset", "--quiet")
 

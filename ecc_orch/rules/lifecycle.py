@@ -56,6 +56,8 @@ def _towards_completion(worker: Worker, seen: Observation, now: float) -> Step |
         return Step("checked", effect="judge_step" if worker.pipeline else "run_check")
     if worker.tree != "ready":
         return Step("checked-out", {"tree": "ready"}, "check_out")
+    if worker.pipeline and not worker.pipeline.stocked:
+        return Step("stock-taken", effect="take_stock")
     if seen.runner:
         return forced_ending(seen.runner, now)
     if seen.pane_opened_at is None or now - seen.pane_opened_at > _PANE_PATIENCE_SECONDS:
@@ -113,10 +115,11 @@ def _towards_request(worker: Worker, now: float) -> Step:
             return Step("processes-ended", {"pid": None, "activity": None}, "end_processes", "stop")
         case "restart":
             # The operator has looked at it, so it gets its budgets and its automatic tries afresh.
-            afresh = dict.fromkeys(("crashes", "limit_waits", "check_failures"), 0) | {
+            afresh: dict[str, object] = dict.fromkeys(("crashes", "limit_waits", "check_failures"), 0) | {
                 "started_at": None,
                 "deadline": None,
             }
+            afresh |= {"pipeline": worker.pipeline and replace(worker.pipeline, stocked=False)}
             step = requeued(worker, "restarted", restarts=worker.restarts + 1, tokens_forgiven=worker.tokens or 0)
             return replace(step, changes=step.changes | afresh, effect="end_processes", answers="restart")
         case "down":

@@ -14,6 +14,7 @@ from ecc_state.text import shorten
 
 RETRIES = 2
 FIX_ROUNDS = 3
+NOT_FOUND = "exited with code 127"
 CHANGES_CODE: tuple[Stage, ...] = ("scaffold", "test", "implement", "fix")
 
 
@@ -58,6 +59,8 @@ def complaint(pipeline: Pipeline, seen: Evidence) -> str | None:
     if found := breach(pipeline, seen):
         return found
     if pipeline.stage == "test":
+        if seen.check_failure == NOT_FOUND:
+            return "the check could not be run: command not found"
         return None if seen.check_failure else "the check still passes, so its test proves nothing"
     return f"the check {seen.check_failure}" if pipeline.stage in CHANGES_CODE and seen.check_failure else None
 
@@ -65,7 +68,9 @@ def complaint(pipeline: Pipeline, seen: Evidence) -> str | None:
 def after_step(worker: Worker, seen: Evidence, now: float) -> Step:
     pipeline = _pipeline(worker)
     if problem := complaint(pipeline, seen):
-        return retry(worker, problem, now)
+        aside = seen.changed if pipeline.stage.endswith("review") else ()
+        noted = replace(pipeline, set_aside=tuple(dict.fromkeys((*pipeline.set_aside, *aside)))[:20])
+        return retry(replace(worker, pipeline=noted), problem, now)
     if seen.tests_changed:
         return open_gate(
             worker,
@@ -107,13 +112,18 @@ def delivered(worker: Worker, seen: Evidence, now: float) -> Step:
 def _planned(worker: Worker, pipeline: Pipeline, seen: Evidence, now: float) -> Step:
     tiers, kind = get_args(Tier), KINDS[pipeline.kind]
     tier = max(seen.result.tier or "small", kind.lowest_tier, key=tiers.index)
-    proposed = None if worker.spec.check else pipeline.proposed_check or seen.result.check
+    proposed = proposal(worker, pipeline, seen.result)
     pipeline = replace(
         pipeline, tier=tier, tasks=seen.result.tasks or (), proposed_check=proposed, red_at_start=seen.check_failure
     )
     if not kind.gated:
         return finish(pipeline, f"planned {len(pipeline.tasks)} tasks", now, down_when_done=True)
     return plan_gate(worker, pipeline, seen.plan_subject, now)
+
+
+def proposal(worker: Worker, pipeline: Pipeline, result: Result) -> str | None:
+    """The check to put to the operator, if they have named none. The planner has seen more than the files' names."""
+    return None if worker.spec.check else result.check or pipeline.proposed_check
 
 
 def plan_gate(worker: Worker, pipeline: Pipeline, subject: str, now: float, why: str = "") -> Step:

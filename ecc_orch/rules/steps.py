@@ -17,6 +17,7 @@ Effect = Literal[
     "examine_death",
     "tally",
     "run_check",
+    "take_stock",
     "judge_step",
     "act_on_answer",
     "deliver",

@@ -29,8 +29,12 @@ def check_failure(worker: Worker) -> str | None:
         with Store.open() as store:
             if workers.get(store, worker.uid).request:
                 raise EccError("its check was cut short")
+    if failure or worker.pipeline or worker.check_failures:  # so that its last lines are never of an old failure
+        files.log.touch(mode=0o600)
         with files.log.open("a") as log:
-            log.write(f"\necc: the check {failure}\n{tail_of(files.check_log)}\n")
+            log.write(
+                f"\necc: the check {failure}\n{tail_of(files.check_log)}\n" if failure else "\necc: the check passed\n"
+            )
     return failure
 
 

@@ -15,7 +15,7 @@ from ecc_orch.landing.trial import clear_away
 from ecc_orch.launch import coordination, pane
 from ecc_orch.output_log import pane_text
 from ecc_orch.pipelines.answers import act_on_answer
-from ecc_orch.pipelines.judge import judge_step
+from ecc_orch.pipelines.judge import judge_step, take_stock
 from ecc_orch.rules.endings import after_death
 from ecc_orch.rules.graph import prerequisites
 from ecc_orch.rules.merging import held_back, landed
@@ -140,6 +140,11 @@ def _run_check(worker: Worker) -> Step:
         return run_check(worker)
 
 
+def _take_stock(worker: Worker) -> Step:
+    with _changing(worker):
+        return take_stock(worker)
+
+
 def _judge_step(worker: Worker) -> Step:
     _end_processes(worker)  # nothing of the step's may go on changing the tree while it is judged
     with _changing(worker):
@@ -203,6 +208,7 @@ EFFECTS: dict[Effect, Callable[[Worker], Result]] = {
     "examine_death": _examine_death,
     "tally": _tally,
     "run_check": _run_check,
+    "take_stock": _take_stock,
     "judge_step": _judge_step,
     "act_on_answer": _act_on_answer,
     "deliver": deliver,
@@ -214,6 +220,7 @@ EFFECTS: dict[Effect, Callable[[Worker], Result]] = {
 MARK_BUSY: tuple[Effect, ...] = (
     "check_out",
     "run_check",
+    "take_stock",
     "judge_step",
     "act_on_answer",
     "merge",

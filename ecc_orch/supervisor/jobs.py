@@ -11,6 +11,7 @@ _THREADS = 64
 _MAY_HANG: tuple[Effect, ...] = (
     "check_out",
     "run_check",
+    "take_stock",
     "judge_step",
     "act_on_answer",
     "merge",

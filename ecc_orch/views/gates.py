@@ -3,6 +3,7 @@
 import msgspec
 
 from ecc_orch.pipelines import plan_file
+from ecc_orch.worktrees.manifest import progress_refs
 from ecc_orch.worktrees.ownership import Worktree
 from ecc_state.pipelines import Gate
 from ecc_state.records import Worker
@@ -39,16 +40,27 @@ def gate_document(worker: Worker, gate: Gate) -> Row:
         )
         plan = {"tier": pipeline.tier, "tasks": msgspec.to_builtins(pipeline.tasks), "research": pipeline.notes}
         check = pipeline.proposed_check or worker.spec.check
+        plan["diff"] = _patch(worker, worker.base, pipeline.tree or worker.base)  # by `setup`, or by hand
         return (
             document | plan | {"planFile": str(plan_file.plan_path(worker)), "check": check, "warnings": proposed + red}
         )
     start = (pipeline.tree if gate.kind == "tests" else None) or worker.base
-    patch = Worktree(worker).repository.raw(
-        "diff", "--no-ext-diff", "--no-color", "--stat", "--patch", start, gate.subject, "--"
-    )
+    aside = [
+        f"{path} changed during a review and was undone; see {progress_refs(worker)}/" for path in pipeline.set_aside
+    ]
     findings = list(map(str, pipeline.findings)) if gate.kind == "commit" else []
     messages = [milestone.message for milestone in pipeline.milestones] if gate.kind == "commit" else []
-    return document | {"commits": messages, "findings": findings, "diff": patch.decode(errors="replace")}
+    return document | {
+        "commits": messages,
+        "findings": findings,
+        "warnings": aside,
+        "diff": _patch(worker, start, gate.subject),
+    }
+
+
+def _patch(worker: Worker, start: str, end: str) -> str:
+    options = ("--no-ext-diff", "--no-color", "--stat", "--patch")
+    return Worktree(worker).repository.raw("diff", *options, start, end, "--").decode(errors="replace")
 
 
 def review_document(worker: Worker) -> Row:

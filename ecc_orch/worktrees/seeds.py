@@ -3,13 +3,28 @@
 import hashlib
 import json
 import os
-from collections.abc import Container
+from collections.abc import Collection, Container
 from pathlib import Path
 
 from ecc_orch.system.git import Git
 from ecc_orch.worktrees.ownership import Worktree
 from ecc_orch.worktrees.save import CACHES
 from ecc_state.files import write_atomically
+
+_TEST_CACHES = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"))
+
+
+class NotWork(Container[str]):
+    """Some paths with all below them, and caches that running tests leaves even where git does not ignore them."""
+
+    def __init__(self, paths: Collection[str] = (), caches: frozenset[str] = _TEST_CACHES) -> None:
+        self._paths = paths
+        self._caches = caches
+
+    def __contains__(self, path: object) -> bool:
+        parts = str(path).rstrip("/").split("/")
+        below = ("/".join(parts[:length]) in self._paths for length in range(1, len(parts) + 1))
+        return any(below) or not self._caches.isdisjoint(parts[:-1])
 
 
 def record(tree: Worktree, admin: Path) -> None:
