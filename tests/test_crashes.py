@@ -96,12 +96,18 @@ def test_teardown(world, lane):
     assert step > 25
 
 
+def _last_of(world, *kinds):
+    return [event for event in world.events() if event["kind"] in kinds][-1]
+
+
 def test_restore(world, lane):
     worktree, _ = start_worker(world, "s")
     for step in steps(lane):
         world.ecc("down", "s", "--force")
         crashed = crash(world, step, "restore", "s/api")
-        outcome = until(lambda: (last := world.events()[-1])["kind"] != "requested" and last)
+        outcome = until(
+            lambda: (last := _last_of(world, "requested", "restored", "refused"))["kind"] != "requested" and last
+        )
         assert outcome["kind"] == "restored", (outcome, (world.home / "crash/crashed").read_text())
         assert_whole(world, worktree)
         if not crashed:

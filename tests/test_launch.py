@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.comparing import assert_contains
 from tests.support.world import PEER, until
 
 DUMP_ENV = "env -0 > {repo_root}/../../env-{worker_slug}; echo >> {repo_root}/../../env-{worker_slug}"
@@ -38,8 +39,7 @@ def test_an_ecc_plan_gives_the_same_names_and_commands_as_in_ecc(world):
     plan = world.plan(workers, "My Sprint", launcherCommand=launcher, seedPaths=["notes.md", " "], replaceExisting=True)
     theirs = json.loads(world.run("node", PEER / "orchestrate-worktrees.js", plan).stdout)
     ours = json.loads(world.ecc("orchestrate:tmux", plan).stdout)
-    assert ours.keys() >= theirs.keys()
-    assert {key: ours[key] for key in theirs if key != "commands"} == {k: theirs[k] for k in theirs if k != "commands"}
+    assert_contains(ours, theirs | {"commands": ours["commands"]})
     assert not (world.repo / ".orchestration").exists()
 
 

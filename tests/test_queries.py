@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.comparing import assert_contains
 from tests.support.stores import ECC_STORE, fill_store
 from tests.support.world import PEER
 
@@ -40,18 +41,6 @@ WRITES = [
     "work-items list",
 ]
 OUR_SECTION = re.compile(r"\n(## GitHub Epic Coordination|GitHub epic coordination:).*", re.DOTALL)
-
-
-def assert_contains(ours, theirs, place="$"):
-    """Ours has all of ECC's keys and values."""
-    if isinstance(theirs, dict):
-        for key, value in theirs.items():
-            assert_contains(ours[key], value, f"{place}.{key}")
-    elif isinstance(theirs, list):
-        for mine, other in zip(ours, theirs, strict=True):
-            assert_contains(mine, other, f"{place}[]")
-    else:
-        assert (ours, type(ours)) == (theirs, type(theirs)), place
 
 
 def compare(world, command, ours_db):

@@ -62,8 +62,8 @@ def _pipelines(query: str, target: Target) -> Iterator[Row]:
 
 def _command_line(command: SlashCommand, agent: str, query: str) -> str:
     words = ("-- " if query.startswith("-") else "") + shlex.quote(query)
-    # A query names neither a plan file nor a branch.
-    argument = {"multi-execute": "PLAN", "orch-review": ""}.get(command.name, words)
+    # A query names neither a plan file, nor a branch, nor services.
+    argument = {"multi-execute": "PLAN", "orch-review": "", "pm2": ""}.get(command.name, words)
     return f"{command.call(agent)} {argument}".rstrip()
 
 
