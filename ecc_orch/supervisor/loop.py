@@ -85,6 +85,9 @@ class Loop:
         while any(job in verdicts for job in list(self._jobs.underway.values())) and time.monotonic() < deadline:
             time.sleep(0.01)
 
+    def is_checking_out(self) -> bool:
+        return any(job.step.effect == "check_out" for job in list(self._jobs.underway.values()))
+
     def take_health(self, worker: Worker, health: Health) -> None:
         self._tell(worker, lambda memory: memory.take_health(health))
 

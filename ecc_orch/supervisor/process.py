@@ -1,6 +1,7 @@
 """The supervisor as a process: one per home, from its lock to its exit."""
 
 import fcntl
+import gc
 import logging
 import os
 import resource
@@ -52,8 +53,11 @@ def serve(*, on_demand: bool) -> NoReturn:
         signal.signal(number, lambda number, _: leave(signal.Signals(number).name))
     logging.getLogger(__name__).info("supervisor %d started with %s", os.getpid(), sys.executable)
 
+    gc.disable()  # importing makes no garbage, and a launch is waiting
     from ecc_orch.supervisor.service import Service
 
+    gc.freeze()
+    gc.enable()
     Service(on_demand=on_demand).run()
 
 

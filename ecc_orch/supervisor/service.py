@@ -28,6 +28,8 @@ from ecc_state.store import Store
 
 log = logging.getLogger(__name__)
 
+_LAUNCH_SECONDS = 3
+
 
 class Service:
     def __init__(self, *, on_demand: bool) -> None:
@@ -54,6 +56,9 @@ class Service:
         self._loop.run()
 
     def _schedule(self) -> None:
+        deadline = time.monotonic() + _LAUNCH_SECONDS
+        while self._loop.is_checking_out() and time.monotonic() < deadline:
+            time.sleep(0.1)
         from ecc_orch.supervisor.schedule import run_periodically
 
         sweep_seconds = min(SWEEP_SECONDS, self._settings.idle_exit_seconds)

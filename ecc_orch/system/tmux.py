@@ -8,15 +8,16 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import libtmux
-from libtmux.common import tmux_cmd
-from libtmux.exc import TmuxCommandNotFound
 from msgspec import Struct
 
 from ecc_orch.plans.names import first_free
 from ecc_orch.system.environment import OWNER, require_version
 from ecc_state.errors import CouldNotLook, EccError
+
+if TYPE_CHECKING:
+    from libtmux.common import tmux_cmd
 
 _DEADLINE_SECONDS = 10
 _VIEWS_AT_ONCE = 50  # tmux refuses a command of more than 16 KB
@@ -73,6 +74,8 @@ class Window(Struct, frozen=True):
 
 class Tmux:
     def __init__(self, socket: str) -> None:
+        import libtmux  # only now, so that a launch's first checkouts need not wait for it
+
         self.socket = socket
         self._server = libtmux.Server(socket_path=socket)
         self._opening = threading.Lock()
@@ -95,7 +98,9 @@ class Tmux:
             raise TmuxError(f"tmux {words[0]}: {' '.join(result.stderr)}")
         return result.stdout
 
-    def _dispatch(self, words: list[str], call: Future[tmux_cmd]) -> None:
+    def _dispatch(self, words: list[str], call: "Future[tmux_cmd]") -> None:
+        from libtmux.exc import TmuxCommandNotFound
+
         try:
             call.set_result(self._server.cmd("-u", *words))
         except TmuxCommandNotFound:
