@@ -9,6 +9,7 @@ from ecc_cli.output import note
 from ecc_state.ecc_import import import_if_changed
 from ecc_state.errors import EccError
 from ecc_state.home import ecc_home
+from ecc_state.sessions import has_workers
 from ecc_state.store import FILE_NAME, Store
 
 DbOption = Annotated[Path | None, typer.Option("--db", help="Another store, which may be one that ECC wrote.")]
@@ -24,7 +25,7 @@ def open_store(db: Path | None, *, write: bool = False, shows_workers: bool = Fa
     except EccError as error:
         # Our own store is sound, and ECC's may only be half-written just now.
         note(f"warning: ECC's data was not imported: {error.message}" + (f"; {error.hint}" if error.hint else ""))
-    if shows_workers:
+    if shows_workers and has_workers(store):
         _bring_workers_up_to_date(store)
     return store
 

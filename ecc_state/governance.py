@@ -7,9 +7,8 @@ from ecc_state.clock import now_iso
 from ecc_state.pipelines import Gate
 from ecc_state.records import Worker
 from ecc_state.sql import governance as sql
+from ecc_state.statuses import EVENT_TYPES
 from ecc_state.store import Store
-
-EVENT_TYPES = {"permission": "approval_requested", "budget": "budget_exceeded", "gate": "gate_opened"}
 
 
 def decide(store: Store, worker: Worker, gate: Gate, status: str, words: str) -> None:

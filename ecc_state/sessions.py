@@ -1,7 +1,5 @@
 """Sessions, in the shape that ECC's `sessions --json` has."""
 
-from ecc_state import events, workers
-from ecc_state.records import Worker
 from ecc_state.sql import sessions as sql
 from ecc_state.store import Row, Store, as_document
 
@@ -45,21 +43,6 @@ def decisions(store: Store, session: str) -> list[Row]:
     return [as_document(row, ["alternatives"]) for row in store.rows(sql.DECISIONS, id=session)]
 
 
-def record_launch(store: Store, launched: list[Worker]) -> None:
-    first = launched[0]
-    agents = {worker.spec.agent or "command" for worker in launched}
-    with store.transaction():
-        store.execute(
-            sql.UPSERT,
-            id=first.session_id,
-            adapter_id=ADAPTER,
-            harness=agents.pop() if len(agents) == 1 else "mixed",
-            state="active",
-            repo_root=first.repo,
-            started_at=first.created_at,
-            ended_at=None,
-            snapshot="{}",  # the workers have their own table, and are filled in when read
-        )
-        events.append(store, "launched", first.session_id, None, {"workers": len(launched), "base": first.base})
-        workers.supersede(store, first.session_id)
-        workers.add(store, launched)
+def has_workers(store: Store) -> bool:
+    """Without any, a query need not load their records, which is a good part of its start-up time."""
+    return bool(store.value(sql.ANY_WORKER))

@@ -8,7 +8,9 @@ import msgspec
 from ecc_state import events, governance
 from ecc_state.clock import now_iso
 from ecc_state.records import TRANSITIONS, Worker
+from ecc_state.sessions import ADAPTER
 from ecc_state.sql import workers as sql
+from ecc_state.sql.sessions import UPSERT as UPSERT_SESSION
 from ecc_state.store import Row, Store
 
 _JSON_COLUMNS = ("spec", "report", "refusal", "inbox", "usage", "merge_order", "landings", "conflicts", "pipeline")
@@ -80,6 +82,11 @@ def crowd(store: Store, session: str) -> Row:
     return store.rows(sql.CROWD, session=session)[0]
 
 
+def with_transcripts_or_setups(store: Store) -> list[Worker]:
+    """The unfinished ones that the health pass has anything to say about."""
+    return _load(store, sql.TO_EXAMINE)
+
+
 def any_unfinished(store: Store) -> bool:
     return bool(store.value(sql.ANY_UNFINISHED))
 
@@ -96,7 +103,7 @@ def ports_held(store: Store) -> set[int]:
     return {row["port"] for row in store.rows(sql.PORTS_HELD)}
 
 
-def supersede(store: Store, session: str) -> None:
+def _supersede(store: Store, session: str) -> None:
     """The workers of a session's earlier runs stay in the store, and can still be restored."""
     store.execute(sql.SUPERSEDE_SESSION, session=session)
 
@@ -129,3 +136,23 @@ def change(store: Store, uid: str, event: str | None, changes: Mapping[str, Any]
         if (after.state, after.current) != (before.state, before.current):
             store.execute(sql.SETTLE_SESSION, session=after.session_id, now=now_iso())
         return after
+
+
+def record_launch(store: Store, launched: list[Worker]) -> None:
+    first = launched[0]
+    agents = {worker.spec.agent or "command" for worker in launched}
+    with store.transaction():
+        store.execute(
+            UPSERT_SESSION,
+            id=first.session_id,
+            adapter_id=ADAPTER,
+            harness=agents.pop() if len(agents) == 1 else "mixed",
+            state="active",
+            repo_root=first.repo,
+            started_at=first.created_at,
+            ended_at=None,
+            snapshot="{}",  # the workers have their own table, and are filled in when read
+        )
+        events.append(store, "launched", first.session_id, None, {"workers": len(launched), "base": first.base})
+        _supersede(store, first.session_id)
+        add(store, launched)

@@ -56,7 +56,7 @@ def test_the_record_and_the_table_agree():
 
 def test_a_change_is_logged_an_illegal_one_is_refused_and_the_log_is_append_only():
     with Store.open() as store:
-        sessions.record_launch(store, [a_worker()])
+        workers.record_launch(store, [a_worker()])
         with pytest.raises(ValueError, match="cannot go from queued to running"):
             workers.change(store, "api", "running", {"state": "running"})
         workers.change(store, "api", "stopped", {"state": "stopped"})

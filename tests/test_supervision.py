@@ -11,7 +11,7 @@ import pytest
 from ecc_orch.config import SupervisorSettings
 from ecc_orch.supervisor import client
 from ecc_orch.supervisor.health import HealthPass
-from ecc_state import sessions
+from ecc_state import workers
 from ecc_state.clock import iso
 from ecc_state.store import Store
 from tests.support.records import a_worker
@@ -258,7 +258,7 @@ def test_a_jump_of_the_clock_calls_nobody_stuck(monkeypatch, tmp_path):
     transcript = tmp_path / "c.jsonl"
     transcript.write_text(json.dumps({"type": "assistant", "timestamp": iso(now), "message": {"content": [call]}}))
     with Store.open() as store:
-        sessions.record_launch(
+        workers.record_launch(
             store, [a_worker(agent="claude", state="running", conversation_id="c", transcript=str(transcript))]
         )
     verdicts = []

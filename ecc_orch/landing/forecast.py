@@ -16,13 +16,13 @@ from ecc_orch.rules.graph import are_rivals
 from ecc_orch.supervisor.wake import wake
 from ecc_orch.worktrees.merged import is_in
 from ecc_orch.worktrees.ownership import Worktree
-from ecc_state import workers
+from ecc_state import events, workers
 from ecc_state.clock import epoch
 from ecc_state.errors import EccError, explain
 from ecc_state.records import Conflict, Worker
 from ecc_state.store import Store
 
-_WALK_SECONDS = 0.01  # how long one pass may spend on trees that show no sign of change
+_WALK_SECONDS = 0.005  # how long one pass may spend on trees that show no sign of change
 _NEWBORN_SECONDS = 3
 
 
@@ -32,12 +32,15 @@ class Forecast:
         self._followers: dict[str, Follower] = {}  # the one walked longest ago comes first
         self._merges: dict[tuple[str, str], list[str] | None] = {}
         self._merged: dict[tuple[str, str], bool] = {}
+        self._roster: tuple[int, list[Worker]] = (-1, [])  # as of that event
         self._seen: dict[str, object] = {}  # by repository: what the last forecast went by
 
     def keep_current(self) -> None:
         """The periodic pass. Git is asked only about trees that have changed."""
         with self._lock, Store.open() as store:
-            standing = _with_trees(store)
+            if (seq := events.last_seq(store)) != self._roster[0]:
+                self._roster = (seq, _with_trees(store))
+            standing = self._roster[1]
             if any(time.time() - epoch(worker.created_at) < _NEWBORN_SECONDS for worker in standing):
                 return  # it would only slow a launch down
             for gone in self._followers.keys() - {worker.uid for worker in standing}:

@@ -43,6 +43,7 @@ class Follower:
         self._index = tree.files.forecast_index
         self._git = tree.git(self._admin).with_env(GIT_INDEX_FILE=str(self._index))
         self._copied: tuple[int, ...] | None = None
+        self._telltales = (tree.files.log, self._admin / "index", self._admin / "logs/HEAD")
         self._settled = False
         self._signs: object = None
         self._looked_at = 0
@@ -56,7 +57,7 @@ class Follower:
         return _newest_change(str(self.tree.path)) >= self._looked_at
 
     def _read_signs(self) -> object:
-        return [_stamp(path) for path in (self.tree.files.log, self._admin / "index", self._admin / "logs/HEAD")]
+        return list(map(_stamp, self._telltales))
 
     def look(self, head: str) -> Snapshot:
         self._signs, self._looked_at = self._read_signs(), time.time_ns() - _CLOCK_TICK_NS

@@ -79,7 +79,7 @@ def _record(store: Store, order: Order, planned: list[Worker]) -> Launched:
             WorkerFiles(worker.uid).save_environment(order.env, assignment.env)
         with store.transaction():
             ports = free_ports(workers.ports_held(store))
-            (workers.add if order.add else sessions.record_launch)(
+            (workers.add if order.add else workers.record_launch)(
                 store, [replace(w, port=next(ports)) for w in planned]
             )
     except (EccError, OSError):

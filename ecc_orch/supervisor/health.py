@@ -41,9 +41,7 @@ class HealthPass:
     def run(self) -> None:
         now = self._waking_time()
         with Store.open() as store:
-            for worker in workers.unfinished(store):
-                if not (worker.spec.adapter or worker.state == "starting" or worker.attention == "stuck"):
-                    continue
+            for worker in workers.with_transcripts_or_setups(store):
                 try:
                     if record_spending(store, worker) and worker.spec.max_tokens:
                         wake(worker.uid)

@@ -20,7 +20,7 @@ from ecc_state.records import Worker
 
 log = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.3
+_TICK_SECONDS = 0.4
 _IDLE_SECONDS = 1  # an agent looks idle for a moment as it starts, and between a prompt and its turn
 _LINGER_SECONDS = 2
 
@@ -60,10 +60,12 @@ class _Watch:
             write_atomically(WorkerFiles(self.worker.uid).last_screen, screen)
 
     def is_due(self, now: float) -> bool:
-        with suppress(OSError):
+        try:
             size = os.stat(self.log).st_size
-            if size != self.size:
-                self.size, self.stirred_at = size, now
+        except OSError:
+            return False
+        if size != self.size:
+            self.size, self.stirred_at = size, now
         return now - self.stirred_at < _LINGER_SECONDS or (
             self.idle_since is not None and now - self.idle_since < _LINGER_SECONDS
         )

@@ -19,6 +19,8 @@ from ecc_orch.supervisor.health import HealthPass
 from ecc_orch.supervisor.loop import SWEEP_SECONDS, Loop
 from ecc_orch.supervisor.process import LOCK_NAME, leave
 from ecc_orch.supervisor.server import Server
+from ecc_orch.system.environment import tmux_socket
+from ecc_orch.system.tmux import tmux_at
 from ecc_orch.worktrees import shared_pack
 from ecc_orch.worktrees.purge import purge
 from ecc_state import __version__, workers
@@ -61,6 +63,7 @@ class Service:
             time.sleep(0.1)
         from ecc_orch.supervisor.schedule import run_periodically
 
+        tmux_at(tmux_socket())  # loads libtmux, so that the next launch need not
         sweep_seconds = min(SWEEP_SECONDS, self._settings.idle_exit_seconds)
         interval = self._settings.health_interval_seconds
         run_periodically(

@@ -1,19 +1,31 @@
 """Sessions as `ecc sessions` shows them."""
 
-from ecc_orch.lookup import find_session
-from ecc_state import sessions, workers
+from typing import TYPE_CHECKING
+
+from ecc_state import sessions
 from ecc_state.errors import EccError
 from ecc_state.store import Row, Store
+
+if TYPE_CHECKING:
+    from ecc_state.records import Worker
 
 
 def with_workers(store: Store, session: Row) -> Row:
     """Adds `workerCount`. A session that ecc launched gets a snapshot of its workers as they are now."""
-    if recorded := workers.of_session(store, session["id"]):
+    if recorded := _recorded_workers(store, session["id"]):
         from ecc_orch.views.orchestration import of_workers
         from ecc_orch.views.workers import spending
 
         session = session | {"snapshot": of_workers(recorded)} | spending(recorded)
     return session | {"workerCount": len(_workers_in(session))}
+
+
+def _recorded_workers(store: Store, session: str) -> list["Worker"]:
+    if not sessions.has_workers(store):
+        return []
+    from ecc_state import workers
+
+    return workers.of_session(store, session)
 
 
 def _workers_in(session: Row) -> list[object]:
@@ -28,6 +40,8 @@ def listing(store: Store, limit: int) -> Row:
 
 
 def detail(store: Store, name: str) -> Row:
+    from ecc_orch.lookup import find_session
+
     with store.transaction(write=False):
         session = sessions.get(store, find_session(store, name) or name)
         if session is None:

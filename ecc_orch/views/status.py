@@ -1,13 +1,11 @@
 """The whole store at a glance, in the shape that ECC's `status --json` has."""
 
 from ecc_orch.views.sessions import with_workers
-from ecc_state import sessions, work_items, workers
+from ecc_state import sessions, work_items
 from ecc_state.clock import now_iso
-from ecc_state.governance import EVENT_TYPES
 from ecc_state.installs import ID_PREFIX, digests_in
-from ecc_state.records import Worker
 from ecc_state.sql import status as sql
-from ecc_state.statuses import FAILED_RUN, SUCCESSFUL_RUN
+from ecc_state.statuses import EVENT_TYPES, FAILED_RUN, SUCCESSFUL_RUN
 from ecc_state.store import Row, Store, as_document
 
 SKILL_RUN_WINDOW = 20
@@ -16,7 +14,7 @@ SKILL_RUN_WINDOW = 20
 def status(store: Store, limit: int) -> Row:
     """`limit` shortens the lists. It never changes a count."""
     with store.transaction(write=False):
-        needy = [worker for worker in workers.standing(store) if worker.attention]
+        needy = store.rows(sql.NEEDY_WORKERS)
         sections = {
             "activeSessions": {
                 "activeCount": sessions.count_active(store),
@@ -31,12 +29,11 @@ def status(store: Store, limit: int) -> Row:
             "workItems": work_items.counts(store) | {"items": work_items.recent(store, limit)},
             "githubCoordination": work_items.epics(store, limit),
         }
-    listed = [{"id": worker.id, "attention": worker.attention, "reason": worker.reason} for worker in needy[:limit]]
-    readiness = _readiness(sections, needy) | {"workers": listed}
+    readiness = _readiness(sections, needy) | {"workers": needy[:limit]}
     return {"dbPath": str(store.path), "generatedAt": now_iso(), "readiness": readiness, **sections}
 
 
-def _readiness(sections: Row, needy: list[Worker]) -> Row:
+def _readiness(sections: Row, needy: list[Row]) -> Row:
     causes = {
         "failedSkillRuns": sections["skillRuns"]["summary"]["failureCount"],
         "warningInstallations": sections["installHealth"]["warningCount"],
@@ -45,7 +42,7 @@ def _readiness(sections: Row, needy: list[Worker]) -> Row:
         "workersNeedingOperator": len(needy),
     }
     # These have a governance event too, and are one thing to deal with.
-    total = sum(causes.values()) - sum(worker.attention in EVENT_TYPES for worker in needy)
+    total = sum(causes.values()) - sum(worker["attention"] in EVENT_TYPES for worker in needy)
     active = sections["activeSessions"]["activeCount"]
     return {"status": "attention" if total else "ok", "attentionCount": total, "activeSessions": active, **causes}
 

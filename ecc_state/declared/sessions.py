@@ -1,6 +1,6 @@
 """Statements about sessions."""
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, exists, func, select
 
 from ecc_state.declared.building import newest, upsert
 from ecc_state.declared.tables import SESSION_TIME, decisions, sessions, skill_runs, workers
@@ -16,6 +16,7 @@ SKILL_RUNS_OF_WORKERS = (
     .where(skill_runs.c.session_id.in_(select(workers.c.session_id)))
     .order_by(skill_runs.c.created_at)
 )
+ANY_WORKER = select(exists().select_from(workers))
 BY_ID = select(sessions).where(_s.id == bindparam("id"))
 COUNT = select(func.count()).select_from(sessions)
 RECENT = newest(sessions, SESSION_TIME)

@@ -2,7 +2,8 @@
 
 from sqlalchemy import bindparam, func, select
 
-from ecc_state.declared.tables import governance_events, install_state, skill_runs
+from ecc_state.declared.tables import governance_events, install_state, skill_runs, workers
+from ecc_state.records import STANDING_TREES
 
 _g = governance_events.c
 
@@ -16,4 +17,9 @@ PENDING = (
     .where(_g.resolved_at.is_(None))
     .order_by(_g.created_at.desc(), _g.id.desc())
     .limit(bindparam("limit"))
+)
+NEEDY_WORKERS = (
+    select(workers.c.id, workers.c.attention, workers.c.reason)
+    .where(workers.c.tree.in_(STANDING_TREES), workers.c.attention.is_not(None))
+    .order_by(workers.c.created_at, workers.c.position)
 )

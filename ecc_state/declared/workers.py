@@ -38,6 +38,9 @@ CROWD = select(
 ).where(_w.state.in_(("starting", "running")))
 WATCHED = _in_order.where(or_(_standing, _to_merge, _w.request > ""))
 UNFINISHED = _in_order.where(_unfinished)
+TO_EXAMINE = UNFINISHED.where(
+    func.json_extract(_w.spec, "$.command").is_(None) | (_w.state == "starting") | (_w.attention == "stuck")
+)
 ANY_UNFINISHED = select(exists().where(_unfinished))
 TORN_DOWN = _in_order.where(_w.tree == "removed")
 EVERY = _in_order

@@ -6,6 +6,8 @@ UPSERT_SKILL_RUN = 'INSERT INTO skill_runs (id, skill_id, skill_version, session
 
 SKILL_RUNS_OF_WORKERS = 'SELECT skill_runs.id, skill_runs.skill_id, skill_runs.skill_version, skill_runs.session_id, skill_runs.task_description, skill_runs.outcome, skill_runs.failure_reason, skill_runs.tokens_used, skill_runs.duration_ms, skill_runs.user_feedback, skill_runs.created_at FROM skill_runs WHERE skill_runs.session_id IN (SELECT workers.session_id FROM workers) ORDER BY skill_runs.created_at'
 
+ANY_WORKER = 'SELECT EXISTS (SELECT * FROM workers) AS anon_1'
+
 BY_ID = 'SELECT sessions.id, sessions.adapter_id, sessions.harness, sessions.state, sessions.repo_root, sessions.started_at, sessions.ended_at, sessions.snapshot FROM sessions WHERE sessions.id = :id'
 
 COUNT = 'SELECT count(*) AS count_1 FROM sessions'

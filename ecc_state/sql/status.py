@@ -7,3 +7,5 @@ INSTALLS = 'SELECT install_state.target_id, install_state.target_root, install_s
 COUNT_PENDING = 'SELECT count(*) AS count_1 FROM governance_events WHERE governance_events.resolved_at IS NULL'
 
 PENDING = 'SELECT governance_events.id, governance_events.session_id, governance_events.event_type, governance_events.payload, governance_events.resolved_at, governance_events.resolution, governance_events.created_at FROM governance_events WHERE governance_events.resolved_at IS NULL ORDER BY governance_events.created_at DESC, governance_events.id DESC LIMIT :limit OFFSET 0'
+
+NEEDY_WORKERS = "SELECT workers.id, workers.attention, workers.reason FROM workers WHERE workers.tree IN ('absent', 'making', 'ready') AND workers.attention IS NOT NULL ORDER BY workers.created_at, workers.position"
