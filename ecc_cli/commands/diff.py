@@ -21,6 +21,8 @@ def command(
 ) -> None:
     """Show a worker's change against its base: commits, edits and untracked files together.
 
+    Ignored files and nested repositories are left out.
+
     \b
     Examples:
       ecc diff api
