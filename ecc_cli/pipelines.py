@@ -147,7 +147,7 @@ def conclude(worker: Worker, *, as_json: bool) -> NoReturn:
         print_gate(worker, gate)
         print_how_to_answer(gate)
     elif worker.state == "completed" and worker.report:
-        print_lines([f"{worker.session_id}: {worker.report.summary}. `ecc merge {worker.session_id}` lands them."])
+        print_lines([f"{worker.session_id}: {worker.report.summary}. `ecc merge {worker.session_id}` lands the work."])
     else:
         print_workers([worker], as_json=False)
         note(f"{worker.reason}; `ecc restart {worker.session_id}` takes it up again")

@@ -14,6 +14,7 @@ from ecc_orch.worktrees.manifest import read_manifest, saved_ref
 from ecc_state.home import ecc_home
 from ecc_state.records import Worker
 from ecc_state.store import Store
+from ecc_state.text import listed
 
 
 def command(
@@ -38,8 +39,9 @@ def command(
         freshen(store)
         chosen = [worker for worker in targeted(store, names, everything) if worker.standing]
         if (running := [worker.id for worker in chosen if worker.active]) and not force:
-            listed = ", ".join(running[:5]) + (f" and {len(running) - 5} more" if len(running) > 5 else "")
-            require_consent(f"Still running: {listed}. Stop and tear down?", f"still running: {listed}")
+            require_consent(
+                f"Still running: {listed(running)}. Stop and tear down?", f"still running: {listed(running)}"
+            )
         answered = carry_out(store, chosen, "down", None if as_json else _outcome)
     if as_json:
         print_workers(answered, as_json=True)

@@ -6,6 +6,7 @@ from ecc_orch.landing import in_memory, work
 from ecc_orch.worktrees.ownership import Worktree
 from ecc_state.errors import EccError
 from ecc_state.records import Worker
+from ecc_state.text import listed
 
 
 def combined_base(worker: Worker, dependencies: list[Worker]) -> str:
@@ -25,9 +26,9 @@ def _combine(worker: Worker, dependencies: list[Worker], work_of: Callable[[Work
         elif not git.is_ancestor(tip, base):
             merged = in_memory.merge(git, in_memory.knowing_squashes(git, base, dependency.landings), tip)
             if not merged.clean:
-                others = in_memory.listed([earlier.name for earlier in dependencies[:number]]) or "its base"
+                others = listed([earlier.name for earlier in dependencies[:number]]) or "its base"
                 raise EccError(
-                    f"{dependency.name} clashes with {others} in {in_memory.listed(merged.conflicts)}",
+                    f"{dependency.name} clashes with {others} in {listed(merged.conflicts)}",
                     f"resolve it in {dependency.worktree}, for example by merging the other's branch",
                 )
             base = in_memory.commit(git, merged.tree, [base, tip], f"Combine the work that {worker.id} builds on")

@@ -70,7 +70,3 @@ def knowing_squashes(git: Git, target: str, landings: Iterable[Landing]) -> str:
 
 def holds(git: Git, target: str, landing: Landing) -> bool:
     return bool(git.commit_of(landing.commit)) and git.is_ancestor(landing.commit, target)
-
-
-def listed(paths: Sequence[str]) -> str:
-    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

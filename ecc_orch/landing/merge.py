@@ -13,7 +13,7 @@ from ecc_state import workers
 from ecc_state.errors import EccError
 from ecc_state.records import Landing, MergeOrder, Worker
 from ecc_state.store import Store
-from ecc_state.text import shorten
+from ecc_state.text import listed, shorten
 
 _ROUNDS = 5
 
@@ -60,7 +60,7 @@ def _try_once(
     merged = in_memory.merge(git, in_memory.knowing_squashes(git, target, landings), tip)
     name = _short(ref)
     if not merged.clean:
-        files = in_memory.listed(merged.conflicts)
+        files = listed(merged.conflicts)
         raise Mendable(
             f"it conflicts with {name} in {files}", _mend(worker, name), prompt("conflict", target=name, files=files)
         )
@@ -106,12 +106,12 @@ def _require_dependencies_in(ref: str, dependencies: list[Worker]) -> None:
 def _require_seeds_untouched(tree: Worktree) -> None:
     hint = "pass `--seeds skip` to merge its commits without the edits, or `--seeds commit` to take them too"
     if edited := seeds.edited(tree):
-        raise EccError(f"it edited the seeded {in_memory.listed(edited)}", hint)
+        raise EccError(f"it edited the seeded {listed(edited)}", hint)
     if seeded := seeds.recorded(tree):
         changed = tree.repository.records("diff-tree", "-r", "-z", "--name-only", tree.worker.base, work.peek(tree))
         if committed := [path for path in changed if path in seeded]:
             hint = "take that out of its commits, or pass `--seeds commit`"
-            raise EccError(f"it committed the seeded {in_memory.listed(committed)}", hint)
+            raise EccError(f"it committed the seeded {listed(committed)}", hint)
 
 
 def _message(worker: Worker, order: MergeOrder) -> str:

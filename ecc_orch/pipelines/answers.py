@@ -22,6 +22,7 @@ from ecc_state.errors import EccError
 from ecc_state.pipelines import Answer, Gate, Pipeline
 from ecc_state.records import Worker
 from ecc_state.store import Store
+from ecc_state.text import counted
 
 
 class Void(Exception):
@@ -81,7 +82,7 @@ def _approve(worker: Worker, pipeline: Pipeline, gate: Gate, answer: Answer) -> 
     if content != gate.subject:
         raise Void(after_edit(worker, pipeline, bench, content))
     count = bench.commit(pipeline.milestones, gate.opened_at)
-    return rules.finish(pipeline, f"{count} commits on {worker.branch}", now)
+    return rules.finish(pipeline, f"{counted(count, 'commit')} on {worker.branch}", now)
 
 
 def _approve_tests(worker: Worker, pipeline: Pipeline, gate: Gate, bench: Workbench, content: str) -> Step:
@@ -106,7 +107,7 @@ def _approve_plan(worker: Worker, pipeline: Pipeline, gate: Gate, bench: Workben
     if subject != gate.subject:
         raise Void(rules.plan_gate(worker, pipeline, subject, now, "it was edited; "))
     if pipeline.stage == "split":
-        return rules.finish(pipeline, f"started {_launch(worker, gate)} workers", now, down_when_done=True)
+        return rules.finish(pipeline, f"started {counted(_launch(worker, gate), 'worker')}", now, down_when_done=True)
     return _start_building(worker, pipeline, subject, bench)
 
 

@@ -10,7 +10,7 @@ from ecc_orch.rules.steps import Step, ended, requeued
 from ecc_state.clock import iso
 from ecc_state.pipelines import Finding, Gate, GateKind, Milestone, Pipeline, PlannedTask, Stage, Tier
 from ecc_state.records import Report, Worker
-from ecc_state.text import shorten
+from ecc_state.text import counted, listed, shorten
 
 RETRIES = 2
 FIX_ROUNDS = 3
@@ -47,7 +47,7 @@ def breach(pipeline: Pipeline, seen: Evidence) -> str | None:
     if seen.committed:
         return "it made a commit of its own, or left the branch"
     if pipeline.stage not in CHANGES_CODE and seen.changed:
-        return f"it changed {_some(seen.changed)}, and must change nothing"
+        return f"it changed {listed(seen.changed)}, and must change nothing"
     if seen.invalid:
         return seen.invalid
     if pipeline.stage == "test" and not seen.changed:
@@ -77,7 +77,7 @@ def after_step(worker: Worker, seen: Evidence, now: float) -> Step:
             pipeline,
             "tests",
             seen.tree,
-            f"the {pipeline.stage} step changed tests: {_some(seen.tests_changed)}",
+            f"the {pipeline.stage} step changed tests: {listed(seen.tests_changed)}",
             now,
         )
     return delivered(worker, seen, now)
@@ -117,7 +117,7 @@ def _planned(worker: Worker, pipeline: Pipeline, seen: Evidence, now: float) -> 
         pipeline, tier=tier, tasks=seen.result.tasks or (), proposed_check=proposed, red_at_start=seen.check_failure
     )
     if not kind.gated:
-        return finish(pipeline, f"planned {len(pipeline.tasks)} tasks", now, down_when_done=True)
+        return finish(pipeline, f"planned {counted(len(pipeline.tasks), 'task')}", now, down_when_done=True)
     return plan_gate(worker, pipeline, seen.plan_subject, now)
 
 
@@ -127,7 +127,7 @@ def proposal(worker: Worker, pipeline: Pipeline, result: Result) -> str | None:
 
 
 def plan_gate(worker: Worker, pipeline: Pipeline, subject: str, now: float, why: str = "") -> Step:
-    size = f"{len(pipeline.tasks)} tasks" + ("" if pipeline.stage == "split" else f", tier {pipeline.tier}")
+    size = counted(len(pipeline.tasks), "task") + ("" if pipeline.stage == "split" else f", tier {pipeline.tier}")
     return open_gate(worker, pipeline, "plan", subject, f"{why}approve the plan ({size})", now)
 
 
@@ -175,13 +175,13 @@ def _reviewed(worker: Worker, pipeline: Pipeline, seen: Evidence, now: float) ->
         return finish(pipeline, "CHANGES_REQUESTED" if blocking else "APPROVE", now, down_when_done=True)
     if not blocking:
         return open_gate(worker, pipeline, "commit", seen.tree, "approve the commit", now)
-    listed = "The review found:\n" + "\n".join(f"- {finding}" for finding in blocking)
+    found = "The review found:\n" + "\n".join(f"- {finding}" for finding in blocking)
     if pipeline.fix_rounds >= FIX_ROUNDS:
-        waiting = replace(pipeline, stage="fix", instruction=listed, fix_rounds=0, retries=0, complaint="")
+        waiting = replace(pipeline, stage="fix", instruction=found, fix_rounds=0, retries=0, complaint="")
         return ended(
             "failed", now, f"the review still blocks it after {FIX_ROUNDS} fixes: {blocking[0]}", pipeline=waiting
         )
-    return go_to(worker, replace(pipeline, fix_rounds=pipeline.fix_rounds + 1), "fix", listed)
+    return go_to(worker, replace(pipeline, fix_rounds=pipeline.fix_rounds + 1), "fix", found)
 
 
 def go_to(worker: Worker, pipeline: Pipeline, stage: Stage, instruction: str = "") -> Step:
@@ -221,7 +221,3 @@ def _attempt(worker: Worker, event: str, pipeline: Pipeline, **more: Any) -> Ste
 def _pipeline(worker: Worker) -> Pipeline:
     assert worker.pipeline
     return worker.pipeline
-
-
-def _some(paths: tuple[str, ...]) -> str:
-    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
