@@ -4,7 +4,7 @@ import os
 from itertools import combinations
 
 from ecc_orch.launch.layout import shell_command
-from ecc_orch.rules.graph import are_rivals, is_due_to_merge, prerequisites
+from ecc_orch.rules.graph import are_rivals, is_chosen, is_due_to_merge, prerequisites
 from ecc_orch.rules.pipeline_kinds import KINDS
 from ecc_orch.rules.progress import ended_badly
 from ecc_orch.system.environment import inheritable
@@ -70,7 +70,7 @@ def enqueue(store: Store, chosen: list[Worker], order: MergeOrder) -> tuple[list
                 {"merge_order": order, "refusal": None}
                 | (dict.fromkeys(("attention", "reason")) if worker.attention == "conflict" else {}),
             )
-            pending += [other.uid for other in prerequisites(worker, workers.dependencies(store, worker))]
+            pending += [other.uid for other in prerequisites(workers.dependencies(store, worker))]
     return list(queued.values()), held
 
 
@@ -80,7 +80,7 @@ def _changes_nothing(worker: Worker) -> bool:
 
 
 def _lost_to_a_rival(store: Store, worker: Worker) -> bool:
-    if worker.spec.try_of is None or worker.picked:
+    if is_chosen(worker):
         return False
     return any(other.picked and are_rivals(worker, other) for other in workers.of_session(store, worker.session_id))
 
@@ -88,7 +88,7 @@ def _lost_to_a_rival(store: Store, worker: Worker) -> bool:
 def _obstacle(worker: Worker, order: MergeOrder) -> str | None:
     if is_due_to_merge(worker) and worker.merge_order != order:
         return "it is in the merge queue already, with other options"
-    if worker.spec.try_of is not None and not worker.picked:
+    if not is_chosen(worker):
         return f"it is one of several tries at {worker.spec.try_of}; see `ecc compare`, then `ecc pick`"
     if worker.pipeline and worker.state != "completed":
         return "its pipeline has not passed Gate 2"

@@ -37,7 +37,7 @@ def land(store: Store, worker: Worker, order: MergeOrder) -> None:
             "name a branch that exists with --into",
         )
     peers = workers.of_session(store, worker.session_id)
-    _require_dependencies_in(ref, prerequisites(worker, workers.dependencies(store, worker)))
+    _require_dependencies_in(ref, prerequisites(workers.dependencies(store, worker)))
     if order.seeds == "hold":
         _require_seeds_untouched(tree)
     tip = work.settle(tree)

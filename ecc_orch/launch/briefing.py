@@ -15,7 +15,7 @@ def briefed_task(worker: Worker) -> str:
     if not worker.spec.depends_on:
         return _with_scope(worker)
     with Store.open() as store:
-        earlier = prerequisites(worker, workers.dependencies(store, worker))
+        earlier = prerequisites(workers.dependencies(store, worker))
     reports = [f"- {other.name}: {other.report.summary if other.report else 'completed'}" for other in earlier]
     fitted = (report.encode()[: _REPORT_BYTES // len(reports)].decode(errors="ignore") for report in reports)
     listed = "\n".join(report.replace("\0", "").replace("\n", "\n  ") for report in fitted)

@@ -26,13 +26,14 @@ def are_rivals(one: Worker, other: Worker) -> bool:
     return one.spec.try_of is not None and (one.run, one.spec.try_of) == (other.run, other.spec.try_of)
 
 
-def prerequisites(worker: Worker, dependencies: list[Worker]) -> list[Worker]:
-    """Those whose work it builds on: of several tries, the one that was picked."""
-    return [
-        other
-        for other in dependencies
-        if other.spec.try_of is None or other.picked or _named_alone(other, dependencies)
-    ]
+def is_chosen(worker: Worker) -> bool:
+    """It has no rivals, or it is the try that was picked."""
+    return worker.spec.try_of is None or worker.picked
+
+
+def prerequisites(dependencies: list[Worker]) -> list[Worker]:
+    """Those whose work a worker builds on: of several tries, the one that was picked."""
+    return [other for other in dependencies if is_chosen(other) or _named_alone(other, dependencies)]
 
 
 def _named_alone(one_try: Worker, dependencies: list[Worker]) -> bool:
@@ -51,7 +52,7 @@ def hold_on(worker: Worker, dependencies: list[Worker], crowd: Crowd) -> Hold | 
 
 
 def _dependency_hold(worker: Worker, dependencies: list[Worker]) -> Hold | None:
-    needed = prerequisites(worker, dependencies)
+    needed = prerequisites(dependencies)
     unpicked = [other for other in dependencies if not any(other is one or are_rivals(other, one) for one in needed)]
     for other in needed:
         if other.attention == "dependency" or not (other.active or other.state == "completed"):
@@ -73,9 +74,11 @@ def _reopening(worker: Worker) -> bool:
 
 
 def is_due_to_merge(worker: Worker) -> bool:
-    chosen = worker.spec.try_of is None or worker.picked
     return bool(
-        worker.merge_order and chosen and worker.state == "completed" and not (worker.request or _reopening(worker))
+        worker.merge_order
+        and is_chosen(worker)
+        and worker.state == "completed"
+        and not (worker.request or _reopening(worker))
     )
 
 
@@ -83,8 +86,7 @@ def is_due_down(worker: Worker) -> bool:
     at_rest = (
         worker.standing and worker.state == "completed" and not (worker.merge_order or worker.attention or worker.inbox)
     )
-    chosen = worker.spec.try_of is None or worker.picked
-    return worker.down_when_done and at_rest and chosen and bool(worker.merged or not worker.spec.auto_merge)
+    return worker.down_when_done and at_rest and is_chosen(worker) and bool(worker.merged or not worker.spec.auto_merge)
 
 
 def next_to_merge(ordered: Iterable[Worker]) -> Worker | None:

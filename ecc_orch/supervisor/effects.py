@@ -158,7 +158,7 @@ def _act_on_answer(worker: Worker) -> Step:
 
 def _combine(worker: Worker) -> Changes:
     with Store.open() as store:
-        return {"base": combined_base(worker, prerequisites(worker, workers.dependencies(store, worker)))}
+        return {"base": combined_base(worker, prerequisites(workers.dependencies(store, worker)))}
 
 
 def _merge(worker: Worker) -> Step:

@@ -1,6 +1,5 @@
 """Puts the supervisor together: the loop, the socket for commands, and the periodic passes."""
 
-import logging
 import os
 import threading
 import time
@@ -27,8 +26,6 @@ from ecc_state import __version__, workers
 from ecc_state.clock import now_iso
 from ecc_state.home import ecc_home, private_dir
 from ecc_state.store import Store
-
-log = logging.getLogger(__name__)
 
 _LAUNCH_SECONDS = 3
 
