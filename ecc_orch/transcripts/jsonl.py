@@ -29,8 +29,9 @@ class Faults(msgspec.Struct):
 class Scan(Generic[Record]):
     """One pass from the file's position to its end. The counts are complete once `batches` is exhausted."""
 
-    def __init__(self, file: BinaryIO, decoder: msgspec.json.Decoder[Record]) -> None:
+    def __init__(self, file: BinaryIO, decoder: msgspec.json.Decoder[Record], longest_line: int) -> None:
         self._file = file
+        self._longest_line = longest_line
         self._decode = decoder.decode
         self.consumed = 0  # bytes that the next pass need not read
         self.faults = Faults()
@@ -40,7 +41,7 @@ class Scan(Generic[Record]):
         readline, decode = self._file.readline, self._decode
         batch: list[Record] = []
         size = 0
-        while line := readline(MAX_LINE_BYTES):
+        while line := readline(self._longest_line):
             try:
                 batch.append(decode(line))
                 size += len(line)
@@ -75,7 +76,7 @@ class Scan(Generic[Record]):
         length, ended = len(start), start.endswith(b"\n")
         if length < PIECE_BYTES:  # the slow parse needs many times a line's size
             return start, length, ended
-        abridger = Abridger(MAX_LINE_BYTES)
+        abridger = Abridger(self._longest_line)
         for offset in range(0, length, PIECE_BYTES):
             abridger.feed(start[offset : offset + PIECE_BYTES])
         while not ended and (piece := self._file.readline(PIECE_BYTES)):

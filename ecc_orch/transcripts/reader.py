@@ -13,7 +13,7 @@ import msgspec
 from ecc_orch.transcripts import bookmarks
 from ecc_orch.transcripts.bookmarks import Bookmark, Stamp, State
 from ecc_orch.transcripts.digest import Digest
-from ecc_orch.transcripts.jsonl import Record, Scan
+from ecc_orch.transcripts.jsonl import MAX_LINE_BYTES, Record, Scan
 
 EDGE_BYTES = 4096
 BUFFER_BYTES = 256 * 1024
@@ -24,9 +24,15 @@ class StateReader(Generic[Record, State]):
     """Reads one agent's format. Change `name` whenever `fold` changes, so that stored digests are made afresh."""
 
     def __init__(
-        self, name: str, record: type[Record], fold: Callable[[State, list[Record]], None], state: type[State]
+        self,
+        name: str,
+        record: type[Record],
+        fold: Callable[[State, list[Record]], None],
+        state: type[State],
+        longest_line: int = MAX_LINE_BYTES,
     ) -> None:
         self._name = name
+        self._longest_line = longest_line
         self._decoder = msgspec.json.Decoder(record)
         self._fold = fold
         self._state = state
@@ -78,7 +84,7 @@ class StateReader(Generic[Record, State]):
         return Bookmark(stamp, offset, _edges(file, offset), scan.tail_faults, digest)
 
     def _scan(self, file: BinaryIO, digest: State) -> Scan[Record]:
-        scan = Scan(file, self._decoder)
+        scan = Scan(file, self._decoder, self._longest_line)
         for records in scan.batches():
             digest.events += len(records)
             self._fold(digest, records)

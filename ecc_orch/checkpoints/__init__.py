@@ -1,0 +1,1 @@
+"""Conversations stored in git, in Entire's format, and linked to commits."""

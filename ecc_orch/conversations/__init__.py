@@ -1,0 +1,1 @@
+"""Agents' own conversations: finding them, tracking them, and picking them up again."""
