@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from ecc_orch.worker_files import WorkerFiles
 from ecc_state.records import Worker
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
-_SHORTEST = 8  # shorter values, such as `true` or `8080`, are everyday words
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+SHORTEST = 8  # shorter values, such as `true` or `8080`, are everyday words
 
 S = TypeVar("S", bound=Struct)
 
@@ -21,9 +21,9 @@ class Mask:
     def __init__(self, worker: Worker) -> None:
         env = WorkerFiles(worker.uid).load_environment(with_plan=True)
         secrets = [
-            (value, name) for name, value in env.items() if name in worker.spec.env_names or _SECRET_NAME.search(name)
+            (value, name) for name, value in env.items() if name in worker.spec.env_names or SECRET_NAME.search(name)
         ]
-        self._secrets = sorted((pair for pair in secrets if len(pair[0]) >= _SHORTEST), key=lambda pair: -len(pair[0]))
+        self._secrets = sorted((pair for pair in secrets if len(pair[0]) >= SHORTEST), key=lambda pair: -len(pair[0]))
 
     def text(self, text: str) -> str:
         for value, name in self._secrets:

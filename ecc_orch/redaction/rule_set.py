@@ -1,0 +1,45 @@
+"""Kingfisher's bundled rules, run in this process.
+
+Only its `Scanner` is used, which is offline; testing a secret takes its `Validator`. With no `DetectionPolicy` it obeys
+no comment in the text, and it reads no configuration.
+"""
+
+import re
+import threading
+from typing import TYPE_CHECKING
+
+from ecc_state.errors import EccError
+from ecc_state.home import private_dir
+
+if TYPE_CHECKING:
+    from kingfisher_sdk import Scanner
+
+# The second half of a credential is a hidden finding. Most of those are hosts and account ids, but not these.
+_SECRET_HALF = re.compile(r"-(?:secret|secret-access-key|passphrase|security-token)(?:\.\d+)?$")
+
+_loading = threading.Lock()
+_scanner: "Scanner | None" = None
+
+
+def find(view: bytes) -> list[tuple[int, int]]:
+    """`view` must be ASCII with no NUL: the scanner would take anything else for UTF-16, and miss what is in it."""
+    try:
+        findings = _loaded().scan(view)
+    except (ImportError, OSError, RuntimeError, ValueError) as error:
+        raise EccError(
+            f"cannot redact secrets: the scanner did not run: {error}",
+            "reinstall ecc, which brings the package kingfisher-secret-scanner",
+        ) from error
+    places = (found.location for found in findings if found.visible or _SECRET_HALF.search(found.rule_id))
+    return [(place["start_offset"], place["end_offset"]) for place in places]
+
+
+def _loaded() -> "Scanner":
+    global _scanner
+    with _loading:
+        if _scanner is None:
+            from kingfisher_sdk import Rules, Scanner
+
+            # Compiling takes seconds. The folder is named here so that no variable can point at other compiled rules.
+            _scanner = Scanner(Rules(confidence="low", cache_dir=private_dir("redaction-rules")))
+        return _scanner
