@@ -27,6 +27,7 @@ class Counting(Protocol):
 
 
 State = TypeVar("State", bound=Counting)
+Value = TypeVar("Value")
 
 
 class Stamp(msgspec.Struct, frozen=True):
@@ -51,29 +52,38 @@ class Bookmark(msgspec.Struct, Generic[State], frozen=True):
 
 
 def load(key: str, state: type[State]) -> Bookmark[State] | None:
-    with suppress(OSError, msgspec.DecodeError):
-        stored = _file(key).read_bytes()
-        if stored[:4] == _seal(stored[4:], state):
-            return msgspec.msgpack.decode(stored[4:], type=Bookmark[state])  # type: ignore[valid-type]
-    return None
+    return recall(key, Bookmark[state], str(state.__struct_fields__))  # type: ignore[valid-type]
 
 
 def save(key: str, bookmark: Bookmark[Any]) -> None:
-    body = msgspec.msgpack.encode(bookmark)
+    keep(key, bookmark, str(bookmark.digest.__struct_fields__))
+
+
+def recall(key: str, kind: type[Value], layout: str = "") -> Value | None:
+    """What was kept under this key, if it was kept with the same `layout`."""
+    with suppress(OSError, msgspec.DecodeError):
+        stored = memoryview(_file(key).read_bytes())
+        if stored[:4] == _seal(stored[4:], layout):
+            return msgspec.msgpack.decode(stored[4:], type=kind)
+    return None
+
+
+def keep(key: str, value: object, layout: str = "") -> None:
+    body = msgspec.msgpack.encode(value)
     with suppress(OSError):
         file = _file(key)
         if not file.exists():
             _make_room(file.parent)
-        write_atomically(file, _seal(body, type(bookmark.digest)) + body)
+        write_atomically(file, _seal(body, layout) + body)
 
 
 def _file(key: str) -> Path:
     return private_dir("transcripts") / hashlib.sha256(os.fsencode(key)).hexdigest()[:32]
 
 
-def _seal(body: bytes, state: type[Counting]) -> bytes:
+def _seal(body: bytes | memoryview, layout: str) -> bytes:
     """Fails for a damaged file, and for one from another version, whose digest may lack something."""
-    return zlib.crc32(body, zlib.crc32(f"{__version__} {state.__struct_fields__}".encode())).to_bytes(4)
+    return zlib.crc32(body, zlib.crc32(f"{__version__} {layout}".encode())).to_bytes(4)
 
 
 def _make_room(folder: Path) -> None:

@@ -4,13 +4,27 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from ecc_orch.transcripts.digest import parse_input
-from ecc_orch.transcripts.reader import StateReader
-from ecc_orch.usage.ledger import UNKNOWN_MODEL, Ledger, Request, seconds, text_of
+from ecc_orch.usage.ledger import (
+    UNKNOWN_MODEL,
+    Ledger,
+    LedgerReader,
+    each_request_once,
+    seconds,
+    text_of,
+    without_history,
+)
+from ecc_orch.usage.lookalikes import older_lookalikes
+from ecc_orch.usage.request import Request
 
 _OPENING_TYPES = ("user", "assistant", "summary", "file-history-snapshot")
+_NOT_PROMPTS = ("<local-command-", "<bash-std", "<task-notification", "<system-reminder", "[Request interrupted")
+
+
+class _Transcript(Ledger):
+    sessions: dict[str, None] = field(default_factory=dict)  # those that its lines say they came from
 
 
 class _CacheWrites(Struct, gc=False):
@@ -48,26 +62,58 @@ class _Record(Struct, gc=False):
     type: str | None = None
     uuid: str | None = None
     sessionId: str | None = None
+    requestSessionId: str | None = None  # on a reply that a fork copied: the session that paid for it
     timestamp: str | None = None
     isMeta: Any = None
+    isSidechain: Any = None
+    isCompactSummary: Any = None
     message: _Message | str | None = None
 
 
 def ledgers(transcript: Path, conversation_id: str) -> list[Ledger]:
-    found = [_reader.read(transcript).checked(transcript)]
+    main = _reader.read(transcript).checked(transcript)
+    subagents = [ledger.checked(path) for path, ledger in _subagents(transcript).items()]
+    history: list[Ledger] = []
+    for path, elder in _elders(transcript, main).items():
+        history += [elder, *(_subagents(path).values() if subagents else ())]
+    return without_history(each_request_once([main, *subagents]), history)
+
+
+def _subagents(transcript: Path) -> dict[Path, _Transcript]:
+    found = {}
     for path in sorted((transcript.with_suffix("") / "subagents").rglob("agent-*.jsonl")):
         with suppress(FileNotFoundError):
-            found.append(_reader.read(path).checked(path))
+            found[path] = _reader.read(path)
     return found
 
 
-def _fold(ledger: Ledger, records: list[_Record]) -> None:
+def _elders(transcript: Path, main: _Transcript) -> dict[Path, _Transcript]:
+    """The transcripts that this one copied from. Of any two, at most one takes the other for its elder."""
+    named = _origins(transcript, main)
+    found = {}
+    for path in named or older_lookalikes(transcript):
+        with suppress(OSError, ValueError):
+            if path.is_file():
+                elder = _reader.read(path)
+                theirs = _origins(path, elder)
+                if (transcript not in theirs or path < transcript) if named else not theirs:
+                    found[path] = elder
+    return found
+
+
+def _origins(transcript: Path, ledger: _Transcript) -> list[Path]:
+    return [transcript.with_name(f"{Path(name).name}.jsonl") for name in ledger.sessions if name != transcript.stem]
+
+
+def _fold(ledger: _Transcript, records: list[_Record]) -> None:
     for record in records:
         if record.sessionId or record.type in _OPENING_TYPES:
             ledger.recognised = True
         if type(record.message) is not _Message:
             continue
         if record.type == "assistant":
+            if session := record.requestSessionId or record.sessionId:
+                ledger.sessions[session] = None
             _reply(ledger, record, record.message)
         elif record.type == "user" and not record.isMeta:
             _user_turn(ledger, record, record.message)
@@ -94,18 +140,24 @@ def _request(model: str, at: float | None, usage: _Usage) -> Request:
 
 
 def _user_turn(ledger: Ledger, record: _Record, message: _Message) -> None:
-    if isinstance(message.content, str):
-        ledger.prompt = text_of(message.content)
+    said = message.content if isinstance(message.content, str) else None
+    answers_a_tool = False
     for block in _blocks(message):
+        answers_a_tool |= block.tool_use_id is not None
         if block.text:
-            ledger.prompt = text_of(block.text)
+            said = block.text
         elif (key := f"claude:{block.tool_use_id}") in ledger.skills:
             error = text_of(parse_input(bytes(block.content))) if block.is_error else None
             ledger.finish_skill(key, error, seconds(record.timestamp))
+    if said is not None:
+        ledger.prompt = text_of(said)
+        injected = record.isSidechain or record.isCompactSummary or ledger.prompt.startswith(_NOT_PROMPTS)
+        if not (injected or answers_a_tool):
+            ledger.add_turn(record.uuid or record.timestamp, seconds(record.timestamp))
 
 
 def _blocks(message: _Message) -> list[_Block]:
     return [block for block in message.content if type(block) is _Block] if type(message.content) is list else []
 
 
-_reader = StateReader("claude-usage-1", _Record, _fold, Ledger)
+_reader = LedgerReader("claude-usage-2", _Record, _fold, _Transcript)

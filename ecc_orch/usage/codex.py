@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import Struct, field, structs
 
-from ecc_orch.transcripts.reader import StateReader
-from ecc_orch.usage.ledger import UNKNOWN_MODEL, Ledger, Request, seconds, text_of
+from ecc_orch.usage.ledger import UNKNOWN_MODEL, Ledger, LedgerReader, seconds, text_of, without_history
+from ecc_orch.usage.request import Request
 
 _THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SKILL_FILE = re.compile(r"(?:^|/)skills/(?:.*/)?([^/]+)/SKILL\.md$")
@@ -35,6 +35,7 @@ class _Rollout(Ledger):
 class _Totals(Struct, gc=False):
     total_token_usage: _Usage | None = None
     last_token_usage: _Usage | None = None
+    model_context_window: int | None = None
 
 
 class _Item(Struct, gc=False):
@@ -85,13 +86,11 @@ def ledgers(transcript: Path, conversation_id: str) -> list[Ledger]:
     return [_without_replay(rollout, path) for path, rollout in rollouts.items()]
 
 
-def _without_replay(rollout: _Rollout, path: Path) -> _Rollout:
+def _without_replay(rollout: _Rollout, path: Path) -> Ledger:
     """Running totals have no id. Those that a fork replays are the ones that its parent also reached."""
-    if rollout.itemised or not rollout.forked_from or not (parent := _find(rollout.forked_from, path)):
+    if not rollout.forked_from or not (parent := _find(rollout.forked_from, path)) or parent == path:
         return rollout
-    reached = {key.partition(" ")[2] for key in _reader.read(parent).requests}
-    own = {key: request for key, request in rollout.requests.items() if key.partition(" ")[2] not in reached}
-    return structs.replace(rollout, requests=own)
+    return without_history([rollout], [_reader.read(parent)])[0]
 
 
 _found: dict[tuple[str, Path], Path] = {}
@@ -147,8 +146,12 @@ def _is_own(rollout: _Rollout, payload: _Payload) -> bool:
 
 
 def _event(rollout: _Rollout, event: _Payload, at: float | None) -> None:
-    if event.type == "token_count" and event.info and not rollout.itemised:
-        _running_total(rollout, event.info, at)
+    if event.type == "token_count" and event.info:
+        rollout.window = event.info.model_context_window or rollout.window
+        if not rollout.itemised:
+            _running_total(rollout, event.info, at)
+    elif event.type == "user_message":  # older rollouts
+        rollout.add_turn(str(at), at)
     elif event.type == "task_complete" and event.last_agent_message and not rollout.forked_from:
         rollout.uncounted_reply = True  # only matters if nothing at all was counted
     elif event.type == "collab_agent_spawn_end" and event.new_thread_id:
@@ -160,6 +163,7 @@ def _event(rollout: _Rollout, event: _Payload, at: float | None) -> None:
             rollout.children |= dict.fromkeys(item.receiver_thread_ids or ())
         elif item.type == "UserMessage":
             rollout.prompt = text_of(item.content)
+            rollout.add_turn(str(at), at)
         elif item.type == "CommandExecution":
             _skill_reads(rollout, item, event.started_at_ms / 1000 if event.started_at_ms else at, at)
 
@@ -169,7 +173,7 @@ def _running_total(rollout: _Rollout, totals: _Totals, at: float | None) -> None
     if total and total != rollout.running:
         now, before = structs.astuple(total), structs.astuple(rollout.running)
         step = totals.last_token_usage or _Usage(*(max(0, a - b) for a, b in zip(now, before, strict=True)))
-        rollout.add(f"{rollout.thread} {now}", _request(rollout.model, at, step))
+        rollout.add(str(now), _request(rollout.model, at, step))
         rollout.running = total
 
 
@@ -187,4 +191,4 @@ def _skill_reads(rollout: _Rollout, command: _Item, start: float | None, end: fl
             rollout.finish_skill(key, text_of(command.aggregated_output) if command.exit_code else None, end)
 
 
-_reader = StateReader("codex-usage-1", _Record, _fold, _Rollout)
+_reader = LedgerReader("codex-usage-2", _Record, _fold, _Rollout)

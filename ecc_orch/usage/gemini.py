@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Raw, Struct, field
 
 from ecc_orch.transcripts.digest import parse_input
-from ecc_orch.transcripts.reader import StateReader
-from ecc_orch.usage.ledger import UNKNOWN_MODEL, Ledger, Request, seconds, text_of
+from ecc_orch.usage.ledger import UNKNOWN_MODEL, Ledger, LedgerReader, each_request_once, seconds, text_of
+from ecc_orch.usage.request import Request
 
 
 class _Chat(Ledger):
@@ -56,7 +56,7 @@ def ledgers(transcript: Path, conversation_id: str) -> list[Ledger]:
                 with suppress(FileNotFoundError):
                     chats[path] = _reader.read(path).checked(path)
                     parents.append(path.stem)
-    return list(chats.values())
+    return each_request_once(list(chats.values()))
 
 
 def _fold(chat: _Chat, records: list[_Record]) -> None:
@@ -65,8 +65,10 @@ def _fold(chat: _Chat, records: list[_Record]) -> None:
             chat.recognised, chat.conversation_id = True, record.sessionId
         if messages := (record.change or record).messages:
             _fold(chat, messages)
-        if record.type == "user":
-            chat.prompt = text_of(record.content) or chat.prompt
+        if record.type == "user" and (said := text_of(record.content)):
+            chat.prompt = said
+            if not said.startswith("<session_context>"):
+                chat.add_turn(record.id, seconds(record.timestamp))
         elif record.type == "gemini":
             _reply(chat, record)
 
@@ -90,4 +92,4 @@ def _reply(chat: _Chat, record: _Record) -> None:
                 chat.finish_skill(key, error, seconds(call.timestamp))
 
 
-_reader = StateReader("gemini-usage-1", _Record, _fold, _Chat)
+_reader = LedgerReader("gemini-usage-2", _Record, _fold, _Chat)

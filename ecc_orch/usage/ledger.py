@@ -1,38 +1,25 @@
 """The requests and skills of one transcript, whichever agent wrote it."""
 
 import copy
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self, TypeVar
 
 from msgspec import Struct, structs
 
+from ecc_orch.transcripts.jsonl import Record, Scan
+from ecc_orch.transcripts.reader import StateReader
+from ecc_orch.usage import prices
+from ecc_orch.usage.pages import Page, Requests, corrected, extended, keep_larger, mark, up_to, without
+from ecc_orch.usage.request import Request
 from ecc_state.clock import epoch
 from ecc_state.errors import EccError
 
 MAX_TEXT = 500
+MAX_UNSETTLED = 32_768
+MAX_REQUEST_TOKENS = 2**48  # a larger count is damage, and its sums could not be stored
 UNKNOWN_MODEL = "unknown"
-
-
-class Request(Struct, frozen=True, array_like=True, gc=False):
-    """One call of a model. The counts are those of `Tokens`, kept flat because there are many."""
-
-    model: str
-    at: float | None
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_hour: int = 0
-    provider: str | None = None
-
-    @property
-    def prompt(self) -> int:
-        return self.input + self.cache_read + self.cache_write + self.cache_write_hour
-
-    @property
-    def total(self) -> int:
-        return self.prompt + self.output
 
 
 class SkillUse(Struct, frozen=True):
@@ -52,7 +39,10 @@ class Ledger(Struct):
     recognised: bool = False  # some record is in the agent's format
     uncounted_reply: bool = False  # the model answered, and the counts were not where they belong
     prompt: str = ""  # the start of the latest
-    requests: dict[str, Request] = {}
+    window: int | None = None  # of the context, if the transcript says it
+    pages: list[Page] = []
+    unsettled: Requests = {}  # not yet in the pages; empty once a reading is over
+    turns: dict[int, float] = {}  # when each prompt was given, by mark
     skills: dict[str, SkillUse] = {}
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -60,10 +50,16 @@ class Ledger(Struct):
         return type(self)(*map(copy.copy, structs.astuple(self)))
 
     def add(self, key: str, request: Request) -> None:
-        """A reply is logged again as it grows, so the largest reading is the true one."""
-        known = self.requests.get(key)
-        if request.total > (known.total if known else 0):
-            self.requests[key] = request
+        if request.total < MAX_REQUEST_TOKENS:
+            keep_larger(self.unsettled, mark(key), request)
+        if len(self.unsettled) >= MAX_UNSETTLED:
+            self.settle()
+
+    def settle(self) -> None:
+        self.pages, self.unsettled = extended(self.pages, self.unsettled), {}
+
+    def add_turn(self, key: str | None, at: float | None) -> None:
+        self.turns.setdefault(mark(key or str(len(self.turns))), at or 0.0)
 
     def start_skill(self, key: str, skill: object, arguments: object, at: float | None) -> None:
         if skill and isinstance(skill, str) and key not in self.skills:
@@ -77,9 +73,69 @@ class Ledger(Struct):
     def checked(self, path: Path) -> Self:
         """Refuse to pass off a format that we do not know as a conversation that used nothing."""
         foreign = not self.recognised and (self.events or self.parse_errors)
-        if not self.requests and (foreign or self.uncounted_reply):
+        if not self.pages and (foreign or self.uncounted_reply):
             raise unreadable(path, "it has no token counts in a layout that ecc knows")
         return self
+
+    def up_to(self, time: float) -> Self:
+        turns = {key: at for key, at in self.turns.items() if at <= time}
+        skills = {key: use for key, use in self.skills.items() if use.at <= time}
+        return structs.replace(self, pages=up_to(self.pages, time), turns=turns, skills=skills)
+
+
+Kept = TypeVar("Kept", bound=Ledger)
+
+
+class LedgerReader(StateReader[Record, Kept]):
+    def _key(self, path: Path) -> str:
+        return f"{prices.edition()}:{super()._key(path)}"  # pages hold costs
+
+    def _scan(self, file: BinaryIO, digest: Kept) -> Scan[Record]:
+        scan = super()._scan(file, digest)
+        digest.settle()
+        return scan
+
+
+def without_history(ledgers: list[Ledger], elders: Iterable[Ledger]) -> list[Ledger]:
+    """Leave out what was replayed from the conversations that this one was forked from."""
+    marks: set[int] = set()
+    skills: set[str] = set()
+    for elder in elders:
+        marks.update(elder.turns, *(page.marks for page in elder.pages))
+        skills.update(elder.skills)
+    if not marks:
+        return ledgers
+    return [
+        structs.replace(
+            ledger,
+            pages=without(ledger.pages, marks),
+            turns={key: at for key, at in ledger.turns.items() if key not in marks},
+            skills={key: use for key, use in ledger.skills.items() if key not in skills},
+        )
+        for ledger in ledgers
+    ]
+
+
+def each_request_once(ledgers: list[Ledger]) -> list[Ledger]:
+    """A request that is in several of them stays in the first, at its largest reading."""
+    if len(ledgers) == 1:
+        return ledgers
+    seen: set[int] = set()
+    replayed: Requests = {}
+    owned = []
+    for ledger in ledgers:
+        for page in ledger.pages:
+            if shared := seen.intersection(page.marks):
+                requests = page.unpack()
+                for key in shared:
+                    keep_larger(replayed, key, requests[key])
+        owned.append(without(ledger.pages, seen))
+        seen.update(*(page.marks for page in ledger.pages))
+    result = []
+    for ledger, own in zip(ledgers, owned, strict=True):
+        pages, replayed = corrected(own, replayed)
+        result.append(structs.replace(ledger, pages=pages))
+    return result
 
 
 def unreadable(path: Path, cause: object) -> EccError:

@@ -11,12 +11,14 @@ import msgspec
 from msgspec import Struct
 
 from ecc_orch.transcripts.bookmarks import Stamp
-from ecc_orch.usage.ledger import UNKNOWN_MODEL, Ledger, Request, text_of, unreadable
+from ecc_orch.usage.ledger import UNKNOWN_MODEL, Ledger, text_of, unreadable
+from ecc_orch.usage.request import Request
 from ecc_state.errors import EccError
-from ecc_state.foreign import opencode_usage
+from ecc_state.foreign import opencode_usage, read_rows
 
 OVERLAP_MS = 60_000  # a row is dated before it is committed, so it may appear after a later one
 MAX_REMEMBERED = 256
+_OWN_MESSAGES = "SELECT id FROM message WHERE session_id = :session AND time_updated >= :since"
 
 
 class _Time(Struct, frozen=True):
@@ -69,7 +71,8 @@ class _Part(Struct):
 class _Reading(NamedTuple):
     stamps: object
     newest_ms: int
-    ledger: Ledger
+    main: Ledger
+    subagents: Ledger
 
 
 _readings: dict[tuple[Path, str], _Reading] = {}
@@ -92,7 +95,7 @@ def ledgers(transcript: Path, conversation_id: str) -> list[Ledger]:
         raise unreadable(transcript, error) from error
     if not reading:
         raise FileNotFoundError(errno.ENOENT, f"no session {conversation_id}", str(transcript))
-    return [reading.ledger.checked(transcript)]
+    return [reading.main.checked(transcript), reading.subagents]
 
 
 def _from_database(database: Path, session: str) -> _Reading | None:
@@ -103,17 +106,19 @@ def _from_database(database: Path, session: str) -> _Reading | None:
     known = _readings.get((database, session))
     if known and known.stamps == stamps:
         return known
-    newest, ledger = (known.newest_ms, copy.deepcopy(known.ledger)) if known else (0, Ledger())
+    newest, main, subagents = copy.deepcopy(known[1:]) if known else (0, Ledger(), Ledger())
     rows = opencode_usage(database, session, newest - OVERLAP_MS)
     if rows is None:
         return None
     replies, skills = rows
+    own = {row["id"] for row in read_rows(database, _OWN_MESSAGES, session=session, since=newest - OVERLAP_MS)}
     for row in replies:
+        ledger = main if row["id"] in own else subagents
         _reply(ledger, row["id"], msgspec.json.decode(row["data"], type=_Message), row["session_created"])
     for row in skills:
-        _skill(ledger, row["id"], msgspec.json.decode(row["data"], type=_Part), row["session_created"], row["prompt"])
+        _skill(main, row["id"], msgspec.json.decode(row["data"], type=_Part), row["session_created"], row["prompt"])
     newest = max([newest, *(row["time_updated"] for row in replies + skills)])
-    return _remember(database, session, _Reading(stamps, newest, ledger))
+    return _remember(database, session, _Reading(stamps, newest, main, subagents))
 
 
 def _from_files(storage: Path, session: str) -> _Reading | None:
@@ -129,7 +134,7 @@ def _from_files(storage: Path, session: str) -> _Reading | None:
     stamps = [Stamp.of(path.stat()) for path in files]
     if (known := _readings.get((storage, session))) and known.stamps == stamps:
         return known
-    ledger = Ledger()
+    main, subagents = Ledger(), Ledger()
     prompts = {}
     for path, owner in files.items():
         message = msgspec.json.decode(path.read_bytes(), type=_Message)
@@ -138,13 +143,15 @@ def _from_files(storage: Path, session: str) -> _Reading | None:
         if message.role != "assistant":
             prompts[path.stem] = next((part.text for part in parts.values() if part.text), None)
             continue
-        _reply(ledger, path.stem, message, owner.time.created)
+        _reply(main if owner.id == session else subagents, path.stem, message, owner.time.created)
         for key, part in parts.items():
-            _skill(ledger, key, part, owner.time.created, prompts.get(message.parentID or ""))
-    return _remember(storage, session, _Reading(stamps, 0, ledger))
+            _skill(main, key, part, owner.time.created, prompts.get(message.parentID or ""))
+    return _remember(storage, session, _Reading(stamps, 0, main, subagents))
 
 
 def _remember(store: Path, session: str, reading: _Reading) -> _Reading:
+    reading.main.settle()
+    reading.subagents.settle()
     if len(_readings) >= MAX_REMEMBERED and (store, session) not in _readings:
         _readings.clear()
     _readings[store, session] = reading
@@ -166,6 +173,7 @@ def _reply(ledger: Ledger, key: str, message: _Message, session_created_ms: floa
             output = tokens.output
         at = _seconds(message.time.created)
         ledger.add(key, Request(message.modelID, at, tokens.input, output, read, written, 0, message.providerID))
+        ledger.add_turn(message.parentID, at)  # the prompt that it answers
 
 
 def _skill(ledger: Ledger, key: str, part: _Part, session_created_ms: float | None, prompt: str | None) -> None:

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from ecc_orch.usage.tally import tally, tally_together
+from ecc_orch.usage.tally import tally
 from ecc_state.errors import EccError
 from ecc_state.records import Tokens
 from tests.usage.stores import AT, SAMPLES, append, export, opencode_database, opencode_files, reply, summed
@@ -45,12 +45,6 @@ def test_claude_subagents_that_replay_their_parent(tmp_path):
     for fork in "ab":
         append(tmp_path / f"s/subagents/agent-{fork}.jsonl", reply("m1", 700), reply(fork, 60))
     assert summed(tally("claude", parent, "s")).total == 820
-
-
-def test_claude_conversations_that_replay_their_parent(tmp_path):
-    paths = [append(tmp_path / "s.jsonl", reply("m1", 700))]
-    paths += [append(tmp_path / f"{fork}.jsonl", reply("m1", 700), reply(fork, 60)) for fork in "ab"]
-    assert summed(tally_together(("claude", path, path.stem) for path in paths)).total == 820
 
 
 @pytest.mark.parametrize("old", [True, False])

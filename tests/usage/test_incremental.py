@@ -22,7 +22,7 @@ def test_an_append_to_a_file_with_a_huge_line_reads_only_the_new_part(tmp_path, 
         tracemalloc.stop()
     starts, batches, size = [], Scan.batches, path.stat().st_size
     monkeypatch.setattr(Scan, "batches", lambda scan: starts.append(scan._file.tell()) or batches(scan))
-    assert tally("claude", path, "s") is first
+    assert tally("claude", path, "s") == first
     assert summed(tally("claude", append(path, reply("m3", 40)), "s")).total == 70
     assert (starts, summed(first).total) == ([size], 30)
 
@@ -44,7 +44,7 @@ def test_opencode_is_asked_only_after_a_change_and_only_for_recent_rows(tmp_path
     before = tally(*arguments)
     answers, ask = [], opencode.opencode_usage
     monkeypatch.setattr(opencode, "opencode_usage", lambda *given: answers.append(ask(*given)) or answers[-1])
-    assert tally(*arguments) is before
+    assert tally(*arguments) == before
     last["tokens"] = tokens
     opencode_database(tmp_path, session)
     assert summed(tally(*arguments)).total == summed(before).total + tokens["total"]

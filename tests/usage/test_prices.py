@@ -7,8 +7,8 @@ from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice, Provider
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ecc_orch.usage.ledger import Request
 from ecc_orch.usage.prices import cost_usd
+from ecc_orch.usage.request import Request
 from ecc_orch.usage.tally import tally
 from ecc_state.records import Tokens
 from tests.usage.stores import AT, append, reply
@@ -42,7 +42,7 @@ def test_an_unknown_model_makes_the_whole_unpriced_once_it_uses_tokens(tmp_path)
 
 def test_tiers_apply_to_each_request(tmp_path):
     short = append(tmp_path / "short.jsonl", reply("m1", 150_000), reply("m2", 150_000))
-    long = append(tmp_path / "long.jsonl", reply("m1", 300_000))
+    long = append(tmp_path / "long.jsonl", reply("m3", 300_000))
     assert [tally("claude", path, "s").cost_usd for path in (short, long)] == pytest.approx([0.9, 1.8])
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ecc_orch.usage.tally import SkillUse, tally, tally_together
+from ecc_orch.usage.tally import SkillUse, tally
 from ecc_state.clock import epoch
 from ecc_state.foreign import read_rows
 from tests.support import claude, codex, gemini, opencode
@@ -68,10 +68,14 @@ def test_a_skill_has_no_outcome_until_its_result_arrives(tmp_path):
     assert tally("claude", path, "s").skills == [SkillUse(*started, True, None, 1500)]
 
 
-def test_a_real_claude_fork_shares_its_parents_skills_and_tokens(world, model):
+def test_real_claude_forks_leave_their_history_to_those_that_paid_for_it(world, model):
     parent = run(world, model, "claude", model.script(invoke("claude", "tidy", None)))
-    world.run("claude", "-p", "--continue", "--fork-session", "--", model.script({"text": "Forked."}), cwd=world.repo)
-    both = [("claude", path, path.stem) for path in world.home.glob(AGENTS["claude"][3])]
-    together = tally_together(both)
-    assert (len(both), together.skills) == (2, parent.skills)
-    assert summed(together).total == sum(sum(each["usage"].values()) for each in model.requests if not each["side"])
+    paths = list(world.home.glob(AGENTS["claude"][3]))
+    for _ in range(2):  # a fork, and a fork of that
+        world.run("claude", "-p", "--resume", paths[-1].stem, "--fork-session", "--", model.script({"text": "Forked."}))
+        paths += set(world.home.glob(AGENTS["claude"][3])) - set(paths)
+    tallies = [tally("claude", path, path.stem) for path in paths]
+    assert tallies[0] == parent
+    assert [(each.calls, each.turns, len(each.skills)) for each in tallies] == [(2, 1, 1), (1, 1, 0), (1, 1, 0)]
+    served = sum(sum(each["usage"].values()) for each in model.requests if not each["side"])
+    assert sum(summed(each).total for each in tallies) == served
