@@ -13,8 +13,11 @@ _CREDENTIAL = re.compile(
     r"(?:(?i:secret(?:_?id|_key_base)?|token|credentials?|authorization|cookie|_auth"
     r"|(?:api|access|secret|private|signing|encryption|master|account|license)[_-]?key)|[A-Z]_KEY)$"
 )
+_VARIANT = re.compile(r"(?i:_?\d{1,2}|_(?:prod|production|staging|dev|test|local|old|new))$")
 _ENDINGS = ("pass", "pwd", "secret", "token", "credential", "auth", "cookie", "key")
-_NAME_ENDS = [re.compile(rf"""{ending}[a-z_]{{0,9}}+(?=(?:\\*["']\]?)?[ \t]*[:=]| )""".encode()) for ending in _ENDINGS]
+_NAME_ENDS = [
+    re.compile(rf"""{ending}[a-z0-9_]{{0,16}}+(?=(?:\\*["']\]?)?[ \t]*[:=]| )""".encode()) for ending in _ENDINGS
+]
 _NAME = re.compile(rb"[\w.-]*")
 _VALUE = re.compile(
     rb"""(?:\\*["']\]?)?(?P<sign>(?:: ?(?:str|string))?[ \t]*(?::=|=>|=(?!=))[ \t]*|[ \t]*:(?!:)[ \t]*| )"""
@@ -23,7 +26,8 @@ _VALUE = re.compile(
 )
 _PLACEHOLDER = re.compile(
     r"\$[A-Za-z_][A-Z_0-9]*|\$[a-z_]+|\$\d|\$[({].*|\{\{.*|\{[\w.]*\}|<.*>|%\w+%|%(?:\(\w+\))?s|[*.]+"
-    r"|(?:\w+ )?REDACTED|(?i:true|false|null|none|nil|undefined|str|string|bytes|bool|boolean|required|optional)",
+    r"|(?:\w+ )?REDACTED|(?i:true|false|null|none|nil|undefined|required|optional)"
+    r"|(?i:(?:secret)?(?:str|bytes)|string|bool|boolean)",
     re.DOTALL,
 )
 _PATH = re.compile(r"(?:~|\.\.?|/[\w.@-]+)(?:/[\w.@:, -]*)+")
@@ -33,6 +37,7 @@ _NO_SECRET_VARIABLE = re.compile(r"AUTHOR(?!IZ)|^GIT_CONFIG_KEY_\d+$")
 
 
 def is_telling(name: str) -> bool:
+    name = _VARIANT.sub("", name)
     return bool(_PASSWORD.search(name) or _CREDENTIAL.search(name))
 
 
@@ -44,11 +49,12 @@ def is_secret(name: str, value: str) -> bool:
     """`name` is a telling one. A password can be anything, but a `token` is often a parser's."""
     if len(value) < 3 or is_placeholder(value) or _is_path(value):
         return False
+    name = _VARIANT.sub("", name)
     if _PASSWORD.search(name):
         return True
     if name.lower().endswith(("authorization", "cookie")):
         return len(value) >= 16 and not re.search(r"[$<{]", value)
-    if len(value) < SHORTEST or " " in value:
+    if len(value) < SHORTEST or (" " in value and not name.isupper() and "secret" not in name.lower()):
         return False
     if name.upper().endswith("_KEY") and not re.search(r"API|ACCESS|SECRET|PRIVATE", name.upper()):
         return any(map(str.isdigit, value))  # CACHE_KEY = "recent-orders"
@@ -67,16 +73,19 @@ def in_environment() -> set[str]:
 def find(view: bytes) -> Iterator[tuple[int, int]]:
     lower = view.lower()
     for pattern in _NAME_ENDS:
-        for ending in pattern.finditer(lower):
-            if (found := _VALUE.match(view, ending.end())) and (span := _assigned(view, found)):
+        done = 0
+        while ending := pattern.search(lower, done):
+            done = ending.end()
+            backwards = _NAME.match(view[max(ending.end() - 64, 0) : ending.end()][::-1])
+            name = backwards[0][::-1].decode() if backwards else ""
+            if is_telling(name) and (found := _VALUE.match(view, ending.end())) and (span := _assigned(name, found)):
+                done = span[1]
                 yield span
 
 
-def _assigned(view: bytes, found: re.Match[bytes]) -> tuple[int, int] | None:
-    backwards = _NAME.match(view[max(found.start() - 64, 0) : found.start()][::-1])
-    name, sign = backwards[0][::-1].decode() if backwards else "", found["sign"]
-    is_option = name.startswith("--")
-    if (sign == b" " and not is_option) or not is_telling(name):
+def _assigned(name: str, found: re.Match[bytes]) -> tuple[int, int] | None:
+    sign, is_option = found["sign"], name.startswith("--")
+    if sign == b" " and not is_option:
         return None
     if found["quote"]:
         return found.span("quoted") if is_secret(name, found["quoted"].decode()) else None
@@ -86,7 +95,7 @@ def _assigned(view: bytes, found: re.Match[bytes]) -> tuple[int, int] | None:
     else:
         value = value.split("&")[0] if sign == b"=" else value
         value = value.rstrip(",;:)]}")
-        if not _is_literal(name, value, view, found.start("bare") + len(value)):
+        if not _is_literal(name, value, found.string, found.start("bare") + len(value)):
             return None
     return (found.start("bare"), found.start("bare") + len(value)) if is_secret(name, value) else None
 

@@ -26,10 +26,8 @@ def find(view: bytes) -> list[tuple[int, int]]:
     try:
         findings = _loaded().scan(view)
     except (ImportError, OSError, RuntimeError, ValueError) as error:
-        raise EccError(
-            f"cannot redact secrets: the scanner did not run: {error}",
-            "reinstall ecc, which brings the package kingfisher-secret-scanner",
-        ) from error
+        hint = "reinstall ecc, which brings kingfisher-secret-scanner" if isinstance(error, ImportError) else None
+        raise EccError(f"cannot redact secrets: the scanner did not run: {error}", hint) from error
     places = (found.location for found in findings if found.visible or _SECRET_HALF.search(found.rule_id))
     return [(place["start_offset"], place["end_offset"]) for place in places]
 
