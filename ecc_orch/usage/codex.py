@@ -66,6 +66,7 @@ class _Payload(Struct, gc=False):
     role: Any = None
     content: Any = None
     last_agent_message: Any = None
+    model_context_window: int | None = None
 
 
 class _Record(Struct, gc=False):
@@ -146,10 +147,9 @@ def _is_own(rollout: _Rollout, payload: _Payload) -> bool:
 
 
 def _event(rollout: _Rollout, event: _Payload, at: float | None) -> None:
-    if event.type == "token_count" and event.info:
-        rollout.window = event.info.model_context_window or rollout.window
-        if not rollout.itemised:
-            _running_total(rollout, event.info, at)
+    rollout.window = (event.info or event).model_context_window or rollout.window
+    if event.type == "token_count" and event.info and not rollout.itemised:
+        _running_total(rollout, event.info, at)
     elif event.type == "user_message":  # older rollouts
         rollout.add_turn(str(at), at)
     elif event.type == "task_complete" and event.last_agent_message and not rollout.forked_from:

@@ -50,7 +50,7 @@ class Ledger(Struct):
         return type(self)(*map(copy.copy, structs.astuple(self)))
 
     def add(self, key: str, request: Request) -> None:
-        if request.total < MAX_REQUEST_TOKENS:
+        if abs(request.prompt) + abs(request.output) < MAX_REQUEST_TOKENS:
             keep_larger(self.unsettled, mark(key), request)
         if len(self.unsettled) >= MAX_UNSETTLED:
             self.settle()

@@ -58,6 +58,14 @@ def write_realistic(path: Path, size: int, seed: int = 0) -> None:
             step += 1
 
 
+def append_realistic(path: Path, step: int) -> None:
+    """One more request with its tool call. Each `step` must be new to the file."""
+    chance = random.Random(step)
+    with open(path, "ab") as file:
+        items = _step(step, lambda typical: "x" * typical, chance)
+        file.write(jsonl(*(_dress(item, path.stem, step, chance) for item in items)))
+
+
 def _step(step, text, chance):
     at, call_id = step * 4.0, f"toolu_{chance.getrandbits(80):020x}"
     name = chance.choice(["Bash", "Bash", "Read", "Read", "Edit", "Grep"])

@@ -52,9 +52,15 @@ def test_opencode_is_asked_only_after_a_change_and_only_for_recent_rows(tmp_path
     assert early["id"] not in {row["id"] for row in replies}
 
 
-def test_prices_are_loaded_only_when_there_are_tokens(tmp_path):
-    code = "from ecc_orch.usage.tally import tally; import sys, pathlib\n"
-    code += "tally('claude', pathlib.Path(sys.argv[1]), 's'); print('genai_prices' in sys.modules)"
-    for tokens in (0, 1):
-        path = append(tmp_path / "s.jsonl", reply("m1", tokens))
-        assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == f"{bool(tokens)}\n"
+def test_the_price_table_is_loaded_only_for_a_new_model_or_a_new_edition(tmp_path):
+    def loaded(*records, edition=""):
+        code = "from ecc_orch.usage import prices, tally; import sys, pathlib\n"
+        code += f"prices.edition = lambda: {edition!r}\n" if edition else ""
+        code += "tally.tally('claude', pathlib.Path(sys.argv[1]), 's'); print('genai_prices' in sys.modules)"
+        path = append(tmp_path / "s.jsonl", *records) if records else tmp_path / "s.jsonl"
+        return subprocess.check_output([sys.executable, "-c", code, path], text=True) == "True\n"
+
+    assert not loaded(reply("m1", 0))
+    assert loaded(reply("m1", 1))
+    assert not loaded(reply("m2", 1) | {"timestamp": "2027-01-01T00:00:00Z"})
+    assert loaded(edition="next")

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
@@ -62,3 +62,21 @@ def test_a_request_costs_what_the_library_says(model, counts):
         cache_write_1h_tokens=request.cache_write_hour,
     )
     assert cost_usd(request) == pytest.approx(float(calc_price(usage, model, genai_request_timestamp=WHEN).total_price))
+
+
+def test_prices_that_change_by_date_or_by_the_hour_are_the_librarys():
+    usage, checked = Usage(input_tokens=1000, output_tokens=100), 0
+    for provider in data_snapshot.get_snapshot().providers:
+        for model in provider.models:
+            if not (isinstance(model.prices, list) and model.is_match(model.id)):
+                continue
+            days = {getattr(each.constraint, "start_date", WHEN) for each in model.prices}
+            midnights = [datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp() for day in days]
+            for at in (midnight + hours * 3600 for midnight in midnights for hours in (-0.01, 0, 0.5, 3, 7, 16.5)):
+                when = datetime.fromtimestamp(at, UTC)
+                listed = calc_price(usage, model.id, provider_id=provider.id, genai_request_timestamp=when)
+                if listed.model_price.input_mtok is not None:
+                    cost = cost_usd(Request(model.id, at, 1000, 100, provider=provider.id))
+                    assert cost == pytest.approx(float(listed.input_price + listed.output_price)), (model.id, when)
+                    checked += 1
+    assert checked > 100
