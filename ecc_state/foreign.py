@@ -1,7 +1,8 @@
-"""Reading another program's SQLite database, without changing it."""
+"""Another program's SQLite database. Only restoring a conversation changes one."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ecc_state.errors import EccError
@@ -46,3 +47,54 @@ def opencode_usage(path: Path, session: str, since: int) -> tuple[list[Row], lis
         return None
     replies = read_rows(path, _OPENCODE_FAMILY + _OPENCODE_REPLIES, session=session, since=since)
     return replies, read_rows(path, _OPENCODE_FAMILY + _OPENCODE_SKILLS, session=session, since=since)
+
+
+_OPENCODE_EDITS = """
+SELECT json_extract(part.data, '$.state.input.filePath') AS path,
+       json_extract(patched.value, '$.filePath') AS patched, json_extract(patched.value, '$.movePath') AS moved
+FROM family CROSS JOIN part ON part.session_id = family.id
+LEFT JOIN json_each(part.data, '$.state.metadata.files') AS patched ON patched.type = 'object'
+WHERE json_extract(part.data, '$.tool') IN ('write', 'edit', 'multiedit', 'patch', 'apply_patch')
+  AND json_extract(part.data, '$.state.status') = 'completed'
+ORDER BY part.id
+"""
+
+
+def opencode_edits(path: Path, session: str) -> list[Row]:
+    """The files that the edit tools of a session and its subagents wrote."""
+    return read_rows(path, _OPENCODE_FAMILY + _OPENCODE_EDITS, session=session)
+
+
+@contextmanager
+def _changing(path: Path) -> Iterator[sqlite3.Connection]:
+    """All of the block's changes are made, or none."""
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=30)) as database:
+            database.execute("PRAGMA foreign_keys = ON")
+            with database:
+                yield database
+    except sqlite3.Error as error:
+        raise EccError(f"cannot change the database {path}: {error}") from error
+
+
+def delete_rows(path: Path, column: str, value: str) -> None:
+    """From every table that has such a column."""
+    tables = "SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c WHERE t.type = ? AND c.name = ?"
+    with _changing(path) as database:
+        for (table,) in database.execute(tables, ("table", column)).fetchall():
+            database.execute(f'DELETE FROM "{table}" WHERE "{column}" = ?', (value,))
+
+
+def copy_opencode_session(source: Path, path: Path, session: str) -> None:
+    """From a database that holds only that session, in place of any copy. Its subagents' sessions stay."""
+    with _changing(path) as database:
+        database.execute("ATTACH ? AS source", (str(source),))
+        database.execute("DELETE FROM main.session WHERE id = ?", (session,))  # its messages and parts follow
+        for table in ("project", "session", "message", "part"):
+            names = database.execute("SELECT name FROM pragma_table_info(?, 'source')", (table,)).fetchall()
+            columns = ", ".join(f'"{name}"' for (name,) in names)
+            insert = "INSERT OR IGNORE" if table == "project" else "INSERT"
+            try:
+                database.execute(f"{insert} INTO main.{table} ({columns}) SELECT {columns} FROM source.{table}")
+            except sqlite3.IntegrityError as error:
+                raise EccError(f"a {table} of it has the id of one in another conversation") from error

@@ -1,4 +1,4 @@
-"""Finding and ending a worker's processes, and no others."""
+"""Finding and ending a worker's processes, and no others; and seeing which agents are running."""
 
 import os
 import signal
@@ -7,8 +7,9 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import dropwhile
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import psutil
 
@@ -17,6 +18,8 @@ from ecc_state.errors import EccError
 
 GRACE_SECONDS = 5
 _KILL_SECONDS = 10
+_FRESH_SECONDS = 0.5
+_INTERPRETERS = ("node", "nodejs", "bun")
 
 T = TypeVar("T")
 
@@ -29,8 +32,8 @@ class _SharedScan(Generic[T]):
         self._lock = threading.Lock()
         self._began = float("-inf")
 
-    def __call__(self) -> T:
-        asked = time.monotonic()
+    def __call__(self, max_age: float = 0) -> T:
+        asked = time.monotonic() - max_age
         with self._lock:
             if self._began < asked:
                 began = time.monotonic()
@@ -137,3 +140,51 @@ def users_of(folder: Path) -> list[str]:
             with suppress(psutil.Error):
                 found.append(f"{process.name()} (pid {process.pid})")
     return found
+
+
+class Running(NamedTuple):
+    pid: int
+    began: float  # up to a second early
+    folder: str
+    arguments: list[str]
+
+
+@_SharedScan
+def _programs() -> dict[str, list[Running]]:
+    """By the name of the program or script, without its extension."""
+    found = defaultdict(list)
+    for process in _all_processes():
+        with suppress(psutil.Error, OSError):
+            words = process.cmdline()
+            if words and os.path.basename(words[0]) in _INTERPRETERS:
+                words = list(dropwhile(lambda word: word.startswith("-"), words[1:]))
+            if words:
+                name = os.path.basename(words[0]).lstrip(".").partition(".")[0]
+                found[name].append(Running(process.pid, process.create_time(), process.cwd(), words[1:]))
+    return found
+
+
+def running(program: str, since: float) -> list[Running]:
+    """Calls made close together share a scan, provided that it began after the time `since`."""
+    return _programs(max(0, min(_FRESH_SECONDS, time.time() - since))).get(program, [])
+
+
+def still_runs(pid: int, alive_at: float, start_ticks: str | None = None) -> bool:
+    """Whether the process that had this pid at that time lives on, and not a later one with the same pid."""
+    try:
+        process = psutil.Process(pid)
+        if start_ticks and start_ticks.isdigit() and psutil.LINUX:  # unlike a time, these survive a change of clock
+            return _alive(process) and _start_ticks(pid) == start_ticks
+        return _alive(process) and process.create_time() <= alive_at + 1
+    except (psutil.Error, OSError, ValueError, OverflowError):
+        return False
+
+
+def _start_ticks(pid: int) -> str:
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19].decode()
+
+
+def has_open(pid: int, path: Path) -> bool:
+    with suppress(psutil.Error, OSError):
+        return os.path.realpath(path) in (file.path for file in psutil.Process(pid).open_files())
+    return False
