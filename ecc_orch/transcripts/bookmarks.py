@@ -77,6 +77,10 @@ def keep(key: str, value: object, layout: str = "") -> None:
         write_atomically(file, _seal(body, layout) + body)
 
 
+def drop(key: str) -> None:
+    _file(key).unlink(missing_ok=True)
+
+
 def _file(key: str) -> Path:
     return private_dir("transcripts") / hashlib.sha256(os.fsencode(key)).hexdigest()[:32]
 

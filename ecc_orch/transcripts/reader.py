@@ -58,6 +58,13 @@ class StateReader(Generic[Record, State]):
         bookmarks.save(self._key(path), bookmark)
         return bookmark.digest
 
+    def forget_unless(self, path: Path, is_sound: Callable[[State], bool]) -> None:
+        """For a digest that refers to something which may have gone."""
+        bookmark = bookmarks.load(self._key(path), self._state)
+        if bookmark and not is_sound(bookmark.digest):
+            self._remembered.pop(path, None)
+            bookmarks.drop(self._key(path))
+
     def unread_bytes(self, path: Path) -> int:
         """About how much `read` has to parse. Raises OSError."""
         bookmark = self._remembered.get(path) or bookmarks.load(self._key(path), self._state)
