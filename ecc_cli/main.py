@@ -10,6 +10,7 @@ from typing import Annotated
 
 from ecc_state import __version__
 from ecc_state.errors import EccError, explain
+from ecc_state.statuses import SESSION_SUBCOMMANDS
 
 
 @contextmanager
@@ -54,6 +55,12 @@ COMMANDS = (
     "install",
     "uninstall",
     "events",
+    "enable",
+    "disable",
+    "session",
+    "checkpoint",
+    "import",
+    "agent",
     "sessions",
     "status",
     "work-items",
@@ -114,6 +121,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     arguments = sys.argv[1:] or ["--help"]
+    if arguments[0] == "sessions" and set(arguments[1:2]) & set(SESSION_SUBCOMMANDS):
+        arguments[0] = "session"
     # Loading only the command that was asked for keeps start-up short.
     with _loading():
         app = build_app(arguments[:1], completion=False) if arguments[0] in COMMANDS else build_app()

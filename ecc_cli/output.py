@@ -85,9 +85,13 @@ def _width(text: str) -> int:
     return len(text) + sum(unicodedata.east_asian_width(char) in "WF" for char in text)
 
 
-def require_consent(question: str, refusal: str) -> None:
-    """Ask on a terminal. Anywhere else, refuse and name `--force`."""
-    if not (sys.stdin.isatty() and sys.stderr.isatty()):
-        raise EccError(refusal, "pass --force to go ahead")
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def require_consent(question: str, refusal: str, flags: str = "--force") -> None:
+    """Ask on a terminal. Anywhere else, refuse and name the flags that say yes."""
+    if not can_ask():
+        raise EccError(refusal, f"pass {flags} to go ahead")
     if not typer.confirm(one_line(question), err=True):
         raise EccError("cancelled; nothing was changed")

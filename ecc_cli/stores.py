@@ -8,7 +8,7 @@ import typer
 from ecc_cli.output import note
 from ecc_state.ecc_import import import_if_changed
 from ecc_state.errors import EccError
-from ecc_state.home import ecc_home
+from ecc_state.home import ecc_home, looked_file
 from ecc_state.sessions import has_workers
 from ecc_state.store import FILE_NAME, Store
 
@@ -27,6 +27,10 @@ def open_store(db: Path | None, *, write: bool = False, shows_workers: bool = Fa
         note(f"warning: ECC's data was not imported: {error.message}" + (f"; {error.hint}" if error.hint else ""))
     if shows_workers and has_workers(store):
         _bring_workers_up_to_date(store)
+    if shows_workers and looked_file().exists():
+        from ecc_orch.conversations.catching_up import everywhere
+
+        everywhere(store)
     return store
 
 

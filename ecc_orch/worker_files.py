@@ -73,6 +73,15 @@ class WorkerFiles:
         """Written once everything is saved. Nothing is deleted before it exists."""
         return self.folder / "saved.json"
 
+    def keep_task(self, task: str) -> None:
+        """For one that has a secret in it, and so is redacted in the store."""
+        write_atomically(self.folder / "task", task)
+
+    def task(self, recorded: str) -> str:
+        with suppress(FileNotFoundError):
+            return (self.folder / "task").read_bytes().decode()
+        return recorded
+
     def save_environment(self, caller: dict[str, str], plan: dict[str, str]) -> None:
         private_dir("workers", self.uid)
         write_atomically(self.environment, for_runner({"caller": caller, "plan": plan}))

@@ -1,5 +1,6 @@
 """Writing a file so that a reader, or a crash, sees all of it or none."""
 
+import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,3 +30,14 @@ def replacing(path: Path, *, mode: int = 0o600, durable: bool = False) -> Iterat
 def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o600, durable: bool = False) -> None:
     with replacing(path, mode=mode, durable=durable) as file:
         file.write(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
+
+
+@contextmanager
+def locked(folder: str | Path) -> Iterator[None]:
+    """Wait for every other process that has locked this folder."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)

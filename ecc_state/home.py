@@ -27,3 +27,13 @@ def private_dir(*parts: str) -> Path:
         folder /= part
         folder.mkdir(mode=0o700, exist_ok=True)
     return folder
+
+
+def looked_file() -> Path:
+    """Its time is that of the last look for agents that were started by hand. Without it, none is looked for."""
+    return ecc_home() / "looked"
+
+
+def start_looking() -> None:
+    if not looked_file().exists():
+        (private_dir() / looked_file().name).touch(mode=0o600)

@@ -1,6 +1,5 @@
 """Opening the SQLite store, and its transactions."""
 
-import fcntl
 import json
 import os
 import sqlite3
@@ -11,7 +10,7 @@ from typing import Any, Self
 
 from ecc_state.clock import now_iso
 from ecc_state.errors import EccError
-from ecc_state.files import write_atomically
+from ecc_state.files import locked, write_atomically
 from ecc_state.home import ecc_store_path, private_dir
 from ecc_state.sql import store as sql
 from ecc_state.sql.tables import CREATE, VERSION
@@ -135,7 +134,7 @@ class Store:
 
     def _bring_up_to_date(self) -> None:
         # SQLite does not wait its turn when it switches to WAL, so processes that start together queue here.
-        with _locked(self.path.parent):
+        with locked(self.path.parent):
             version = self.version()
             if version == VERSION:
                 return
@@ -197,13 +196,3 @@ def _create_private_file(path: Path) -> None:
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
     except FileExistsError:
         return
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)

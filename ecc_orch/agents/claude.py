@@ -15,6 +15,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
+from ecc_orch.agents import homes
 from ecc_orch.agents.base import (
     Agent,
     Invocation,
@@ -112,7 +113,7 @@ class Claude(Agent):
                 yield _outcome(line)
 
     def find_transcript(self, conversation_id: str, env: Mapping[str, str]) -> Path | None:
-        return next((_config_folder(env) / "projects").glob(f"*/{glob.escape(conversation_id)}.jsonl"), None)
+        return next(Path(homes.claude(env), "projects").glob(f"*/{glob.escape(conversation_id)}.jsonl"), None)
 
     def digest(self, transcript: Path, conversation_id: str) -> "Digest":
         from ecc_orch.agents import claude_transcript
@@ -120,13 +121,9 @@ class Claude(Agent):
         return claude_transcript.read(transcript)
 
 
-def _config_folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude"))
-
-
 def _live_state(sight: Sight) -> Payload:
     """What Claude says of itself in `sessions/PID.json`. Behind a wrapper script the pid is not the worker's."""
-    folder = _config_folder(sight.env) / "sessions"
+    folder = Path(homes.claude(sight.env), "sessions")
     for file in chain([folder / f"{sight.worker.pid}.json"], folder.glob("*.json")):
         with suppress(OSError, ValueError):
             state: Payload = json.loads(file.read_bytes())

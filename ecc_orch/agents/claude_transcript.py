@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
+from ecc_orch.agents import homes
 from ecc_orch.transcripts.calls import Calls
 from ecc_orch.transcripts.digest import Digest, ToolKind, Wake, parse_input
 from ecc_orch.transcripts.reader import Reader
@@ -84,8 +85,7 @@ def read(path: Path) -> Digest:
 
 def projects_folder(home: Path | None = None) -> Path:
     """Where Claude Code keeps the transcripts of `home`, or by default of this user."""
-    moved = None if home else os.environ.get("CLAUDE_CONFIG_DIR")
-    return Path(moved or (home or Path.home()) / ".claude") / "projects"
+    return Path(homes.claude({"HOME": str(home)} if home else os.environ), "projects")
 
 
 def _fold(digest: Digest, records: list[_Record]) -> None:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ecc_orch.agents import codex_screen
+from ecc_orch.agents import codex_screen, homes
 from ecc_orch.agents.base import Agent, Invocation, Payload, Sight, Start, describe_call, not_allowed
-from ecc_orch.agents.codex_launch import codex_home, command_line
+from ecc_orch.agents.codex_launch import command_line
 from ecc_orch.agents.codex_limits import is_limit, reset_time
 from ecc_orch.rules.observation import AgentEvent, Outcome
 from ecc_state.records import Worker
@@ -90,7 +90,7 @@ class Codex(Agent):
 
 
 def _find(id_pattern: str, env: Mapping[str, str]) -> Path | None:
-    return next((codex_home(env) / "sessions").glob(f"*/*/*/rollout-*T??-??-??-{id_pattern}.jsonl"), None)
+    return next(Path(homes.codex(env), "sessions").glob(f"*/*/*/rollout-*T??-??-??-{id_pattern}.jsonl"), None)
 
 
 def _transcript_in_view(sight: Sight) -> str | None:

@@ -1,10 +1,11 @@
 """Codex's command line: our settings, added to the user's without replacing them."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ecc_orch.agents import homes
 from ecc_orch.agents.base import Start, has_flag
 from ecc_orch.agents.codex_screen import TITLE_ITEMS
 from ecc_orch.documents import read_document
@@ -17,10 +18,6 @@ _SANDBOXES = {"edit": "workspace-write", "full": "danger-full-access"}
 _PRESETS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me")
 _SANDBOX_KEYS = {"sandbox_mode", "default_permissions"}
 _ROOTS = "sandbox_workspace_write.writable_roots"
-
-
-def codex_home(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"))
 
 
 def command_line(start: Start) -> list[str]:
@@ -87,7 +84,7 @@ def _notify(hook: str, theirs: list[str]) -> list[str]:
 
 
 def _saved_settings(start: Start) -> Settings:
-    home = start.worker.path / codex_home(start.env)
+    home = start.worker.path / homes.codex(start.env)
     profiles = [home / f"{name}.config.toml" for name in _values(start.worker.spec.agent_args, "-p", "--profile")]
     own = [] if "--ignore-user-config" in start.worker.spec.agent_args else [home / "config.toml"]
     settings: Settings = {}

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 
+from ecc_orch.agents import homes
 from ecc_orch.agents.base import Agent, Invocation, Payload, Sight, Start, describe_call, has_flag, not_allowed
-from ecc_orch.agents.gemini_policy import policy_flags, user_folder
+from ecc_orch.agents.gemini_policy import policy_flags
 from ecc_orch.rules.observation import AgentEvent, Outcome
 from ecc_state.records import Worker
 from ecc_state.text import shorten
@@ -109,7 +110,7 @@ class Gemini(Agent):
     def find_transcript(self, conversation_id: str, env: Mapping[str, str]) -> Path | None:
         from ecc_orch.agents import gemini_transcript
 
-        path = gemini_transcript.find(user_folder(env), conversation_id)
+        path = gemini_transcript.find(Path(homes.gemini(env)), conversation_id)
         return path if path and gemini_transcript.read(path).first_prompt else None
 
     def digest(self, transcript: Path, conversation_id: str) -> "Chat":
@@ -147,7 +148,7 @@ def _chat(sight: Sight) -> tuple[Path | None, "Chat"]:
     path = Path(worker.transcript) if worker.transcript else None
     with suppress(OSError):
         if worker.conversation_id and not (path and path.stem.endswith(worker.conversation_id[:8])):
-            path = gemini_transcript.find(user_folder(sight.env), worker.conversation_id)
+            path = gemini_transcript.find(Path(homes.gemini(sight.env)), worker.conversation_id)
         if path:
             path = gemini_transcript.after_clearing(path)
             return path, gemini_transcript.read(path)

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ecc_orch.agents import homes
 from ecc_orch.agents.base import Start, has_flag
 from ecc_state.errors import EccError
 from ecc_state.files import write_atomically
@@ -18,10 +18,6 @@ _SYSTEM_FILES = {
 }
 
 
-def user_folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home(), ".gemini")
-
-
 def policy_flags(start: Start) -> list[str]:
     """`--policy` replaces the user's policy folder, so that is named again. Their rules come first and win ties."""
     ours = start.folder / "gemini-policy.toml"
@@ -29,7 +25,7 @@ def policy_flags(start: Start) -> list[str]:
     paths = [ours]
     if not has_flag(start.worker.spec.agent_args, "--policy"):
         _refuse_to_drop_policy_paths(start)
-        paths.insert(0, user_folder(start.env) / "policies")
+        paths.insert(0, Path(homes.gemini(start.env), "policies"))
     for path in paths:
         if "," in str(path):
             raise EccError(f"Gemini CLI cannot load a policy from {path}", "use a folder with no comma in its path")
@@ -38,7 +34,7 @@ def policy_flags(start: Start) -> list[str]:
 
 def _refuse_to_drop_policy_paths(start: Start) -> None:
     """Naming them again would mean deciding, in its place, which of its settings files to trust."""
-    files = [user_folder(start.env) / "settings.json", start.worker.path / ".gemini/settings.json"]
+    files = [Path(homes.gemini(start.env), "settings.json"), start.worker.path / ".gemini/settings.json"]
     for variable, name in _SYSTEM_FILES.items():
         moved = start.env.get(variable)
         files += [Path(moved)] if moved else [Path(folder, name) for folder in _SYSTEM_FOLDERS]

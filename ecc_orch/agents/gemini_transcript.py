@@ -29,6 +29,7 @@ class Chat(Digest):
     last_words: str | None = None  # of the turn: the model's, or an error
     failed: bool = False
     calling: str | None = None  # the id of the last message with calls
+    committing: list[tuple[float, float]] = field(default_factory=list)  # when commands that say `commit` ran
     answered: set[str] = field(default_factory=set)  # those of its calls that have finished
 
 
@@ -136,7 +137,9 @@ def _calls(chat: Chat, calls: Calls, record: _Record, at: float | None) -> None:
             continue
         calls.start(call.id, call.name, at, call.args)
         if call.status in _FINISHED:
-            _note_time(chat, call.timestamp)
+            ended = _note_time(chat, call.timestamp)
+            if at and ended and call.name in _KINDS and b"commit" in bytes(call.args):
+                chat.committing.append((at, ended))
             chat.answered.add(call.id)
             result = b"".join(bytes(response.response) for response in _responses(call.result))
             calls.finish(call.id, _PROCESS_GROUP.sub(b"", result))
@@ -161,4 +164,4 @@ def _responses(content: _Content) -> list[_Response]:
     return [part.functionResponse for part in _parts(content) if part.functionResponse]
 
 
-_reader = StateReader("gemini-1", _Record, _fold, Chat)
+_reader = StateReader("gemini-2", _Record, _fold, Chat)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
+from ecc_orch.agents import homes
 from ecc_orch.transcripts.calls import Calls
 from ecc_orch.transcripts.digest import RECENT_CALLS, Digest
 from ecc_state.errors import EccError
@@ -25,13 +26,8 @@ ORDER BY reply.time_created, reply.id, part.id
 """
 
 
-def database_path(env: Mapping[str, str]) -> Path:
-    data = env.get("XDG_DATA_HOME") or Path(env.get("HOME") or Path.home(), ".local/share")
-    return Path(data, "opencode", env.get("OPENCODE_DB") or "opencode.db")
-
-
 def find(conversation_id: str, env: Mapping[str, str]) -> Path | None:
-    path = database_path(env)
+    path = Path(homes.opencode_database(env))
     known = path.is_file() and read_rows(path, "SELECT 1 FROM session WHERE id = :id", id=conversation_id)
     return path if known else None
 

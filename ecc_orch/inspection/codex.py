@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
+from ecc_orch.agents import homes
 from ecc_orch.inspection.conversation import (
     Conversation,
     NotObject,
@@ -63,7 +64,7 @@ def inspect_file(path: str) -> Row:
 
 
 def _sessions_folder() -> Path:
-    usual = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "sessions")
+    usual = Path(homes.codex(os.environ), "sessions")
     return Path(os.path.abspath(os.environ.get("CODEX_SESSIONS_DIR") or usual))
 
 

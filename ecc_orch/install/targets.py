@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ecc_orch.agents import homes
 from ecc_orch.documents import suggest
 from ecc_orch.install.slash_commands import SlashCommand
 from ecc_state.errors import EccError
@@ -48,17 +49,17 @@ def _front_matter(keys: dict[str, object]) -> str:
     return "---\n" + "".join(f"{key}: {json.dumps(value)}\n" for key, value in keys.items()) + "---\n\n"
 
 
-def _folder(variable: str, usual: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / usual)
-
-
 TARGETS = {
     target.name: target
     for target in (
-        Target("claude", "claude", lambda: _folder("CLAUDE_CONFIG_DIR", ".claude")),
+        Target("claude", "claude", lambda: Path(homes.claude(os.environ))),
         Target("claude-project", "claude", lambda: Path(".claude")),
-        Target("codex", "codex", lambda: _folder("CODEX_HOME", ".codex")),
-        Target("opencode", "opencode", lambda: _folder("XDG_CONFIG_HOME", ".config") / "opencode"),
+        Target("codex", "codex", lambda: Path(homes.codex(os.environ))),
+        Target(
+            "opencode",
+            "opencode",
+            lambda: Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode"),
+        ),
     )
 }
 

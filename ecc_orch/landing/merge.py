@@ -1,5 +1,6 @@
 """Landing one worker: merge in memory, check the result, and only then move the target."""
 
+from ecc_orch.checkpoints import links
 from ecc_orch.landing import in_memory, trial, work
 from ecc_orch.landing.target import advance, target_ref
 from ecc_orch.output_log import tail_of
@@ -57,7 +58,8 @@ def _try_once(
 ) -> bool:
     (ref, target, tip), worker, git = place, tree.worker, tree.repository
     landings = [*worker.landings, *(landing for peer in peers for landing in peer.landings)]
-    merged = in_memory.merge(git, in_memory.knowing_squashes(git, target, landings), tip)
+    known = in_memory.knowing_squashes(git, target, landings)
+    merged = in_memory.merge(git, known, tip)
     name = _short(ref)
     if not merged.clean:
         files = listed(merged.conflicts)
@@ -65,7 +67,9 @@ def _try_once(
             f"it conflicts with {name} in {files}", _mend(worker, name), prompt("conflict", target=name, files=files)
         )
     # Never a fast-forward: each commit on the target's first-parent line is then one that was checked.
-    commit = in_memory.commit(git, merged.tree, [target] if order.squash else [target, tip], _message(worker, order))
+    inherited = links.oldest_first(links.of_commits(git.run, f"{known}..{tip}")) if order.squash else []
+    message = links.with_trailers(_message(worker, order), inherited)
+    commit = in_memory.commit(git, merged.tree, [target] if order.squash else [target, tip], message)
     checks = _checks(tree, order, target, peers)
     if checks and (failure := trial.try_out(worker, commit, checks)):
         _require_still_wanted(workers.get(store, worker.uid))

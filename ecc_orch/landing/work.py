@@ -3,6 +3,7 @@
 import tempfile
 import threading
 
+from ecc_orch.conversations.of_workers import linked
 from ecc_orch.landing import in_memory
 from ecc_orch.system.git import Git
 from ecc_orch.worktrees import seeds
@@ -48,7 +49,7 @@ def with_edited_seeds(tree: Worktree, settled: str) -> str:
 
 def _commit(tree: Worktree, content: str, parent: str, what: str) -> str:
     # Dated, so that a torn-down worker, whose branch is not moved, gives the same commit each time.
-    message = f"Commit the {what} that {tree.worker.id} left"
+    message = linked(tree.worker, f"Commit the {what} that {tree.worker.id} left", parent, content)
     return in_memory.commit(tree.repository, content, [parent], message, at=tree.worker.ended_at)
 
 

@@ -10,6 +10,7 @@ from ecc_orch.launch.checks import check_launch, program_seems_missing
 from ecc_orch.launch.layout import lay_out, session_name
 from ecc_orch.launch.order import Launched, Order
 from ecc_orch.launch.repository import inspect_repository
+from ecc_orch.redaction import redact_lightly
 from ecc_orch.system.ports import free_ports
 from ecc_orch.worker_files import WorkerFiles
 from ecc_orch.worktrees import shared_pack
@@ -75,12 +76,14 @@ def accept(store: Store, order: Order, wake: Callable[[], None]) -> Launched:
 
 def _record(store: Store, order: Order, planned: list[Worker]) -> Launched:
     try:
-        for worker, assignment in zip(planned, order.assignments(), strict=True):
-            WorkerFiles(worker.uid).save_environment(order.env, assignment.env)
+        recordable = [
+            _set_secrets_aside(worker, order, each.env)
+            for worker, each in zip(planned, order.assignments(), strict=True)
+        ]
         with store.transaction():
             ports = free_ports(workers.ports_held(store))
             (workers.add if order.add else workers.record_launch)(
-                store, [replace(w, port=next(ports)) for w in planned]
+                store, [replace(w, port=next(ports)) for w in recordable]
             )
     except (EccError, OSError):
         for worker in planned:
@@ -90,3 +93,11 @@ def _record(store: Store, order: Order, planned: list[Worker]) -> Launched:
     paths = _search_paths(order, planned)
     doubtful = [worker.uid for worker in planned if program_seems_missing(worker, paths[worker.uid])]
     return Launched(planned[0].session_id, [worker.uid for worker in planned], doubtful)
+
+
+def _set_secrets_aside(worker: Worker, order: Order, plan_env: dict[str, str]) -> Worker:
+    files, task = WorkerFiles(worker.uid), redact_lightly(worker.spec.task)
+    files.save_environment(order.env, plan_env)
+    if task != worker.spec.task:
+        files.keep_task(worker.spec.task)
+    return replace(worker, spec=replace(worker.spec, task=task))

@@ -2,6 +2,7 @@
 
 from ecc_orch.pipelines.wording import step_prompt
 from ecc_orch.rules.graph import prerequisites
+from ecc_orch.worker_files import WorkerFiles
 from ecc_state import workers
 from ecc_state.records import Worker
 from ecc_state.store import Store
@@ -19,17 +20,12 @@ def briefed_task(worker: Worker) -> str:
     reports = [f"- {other.name}: {other.report.summary if other.report else 'completed'}" for other in earlier]
     fitted = (report.encode()[: _REPORT_BYTES // len(reports)].decode(errors="ignore") for report in reports)
     listed = "\n".join(report.replace("\0", "").replace("\n", "\n  ") for report in fitted)
+    task = _with_scope(worker)
     return (
-        f"{_with_scope(worker)}\n\nThis worktree already holds the work of these tasks, which reported:\n{listed}"
-        if earlier
-        else _with_scope(worker)
+        f"{task}\n\nThis worktree already holds the work of these tasks, which reported:\n{listed}" if earlier else task
     )
 
 
 def _with_scope(worker: Worker) -> str:
-    scope = ", ".join(worker.spec.scope)[:2000]
-    return (
-        f"{worker.spec.task}\n\nOthers work on the rest, so keep your changes to: {scope}"
-        if scope
-        else worker.spec.task
-    )
+    task, scope = WorkerFiles(worker.uid).task(worker.spec.task), ", ".join(worker.spec.scope)[:2000]
+    return f"{task}\n\nOthers work on the rest, so keep your changes to: {scope}" if scope else task

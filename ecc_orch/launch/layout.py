@@ -16,9 +16,7 @@ from ecc_orch.plans.placeholders import fill
 from ecc_state.clock import now_iso
 from ecc_state.errors import EccError
 from ecc_state.records import Worker
-
-# `ecc sessions NAME` could not tell these from the subcommands of `ecc session`.
-_RESERVED = ("adopt", "attach", "current", "info", "list", "resume", "stop", "tokens")
+from ecc_state.statuses import SESSION_SUBCOMMANDS
 
 
 def session_name(order: Order, repository: Repository, is_taken: Callable[[str], bool]) -> str:
@@ -28,7 +26,7 @@ def session_name(order: Order, repository: Repository, is_taken: Callable[[str],
     if order.numbered and not given:
         return next(name for name in (f"run-{number}" for number in count(1)) if not is_taken(name))
     name = slugify(given or repository.root.name, "session")
-    if name in _RESERVED:
+    if name in SESSION_SUBCOMMANDS:
         raise EccError(f'a session cannot be named "{name}": that is a subcommand', 'choose another "sessionName"')
     return name
 

@@ -23,7 +23,7 @@ def step_prompt(worker: Worker, pipeline: Pipeline) -> str:
     change = f"{pipeline.reviewed_from or worker.base} {pipeline.tree or worker.base}"
     return prompt(
         "pipeline/frame",
-        description=worker.spec.task,
+        description=WorkerFiles(worker.uid).task(worker.spec.task),
         guidance=KINDS[pipeline.kind].guidance,
         context="".join(
             f"\n{title}\n{shorten(text, _PART_LENGTH)}\n" for title, text in _context(worker, pipeline) if text

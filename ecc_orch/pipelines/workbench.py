@@ -5,6 +5,7 @@ import os
 
 from msgspec.structs import replace
 
+from ecc_orch.conversations.of_workers import linked
 from ecc_orch.landing import in_memory
 from ecc_orch.supervisor.checks import check_failure
 from ecc_orch.worktrees import seeds
@@ -101,9 +102,10 @@ class Workbench:
     def commit(self, milestones: tuple[Milestone, ...], at: str) -> int:
         """Dated, so that doing it again after a crash gives the very same commits. Returns how many."""
         tip, content, count = self.worker.base, self.base_tree, 0
+        trailer = linked(self.worker, "", tip, milestones[-1].tree) if milestones else ""  # one checkpoint for all
         for milestone in milestones:
             if milestone.tree != content:
-                tip = in_memory.commit(self.git, milestone.tree, [tip], milestone.message, at=at)
+                tip = in_memory.commit(self.git, milestone.tree, [tip], milestone.message + trailer, at=at)
                 content, count = milestone.tree, count + 1
         self._point_branch_at(tip)
         return count

@@ -21,4 +21,5 @@ def first_free(name: str, is_taken: Callable[[str], bool]) -> str:
 
 
 def name_for_task(task: str) -> str:
-    return "-".join(slugify(task[:200], "worker").split("-")[:4])[:32].rstrip("-")
+    words = " ".join(word for word in task[:200].split() if len(word) < 20 or word.isalpha())  # a long one may be a key
+    return "-".join(slugify(words, "worker").split("-")[:4])[:32].rstrip("-")

@@ -5,7 +5,7 @@ Each function may be called from any thread, and raises EccError rather than ret
 
 from collections.abc import Sequence
 
-__all__ = ["redact", "redact_all", "redact_records"]
+__all__ = ["redact", "redact_all", "redact_lightly", "redact_records"]
 
 
 def redact(text: str) -> str:
@@ -17,6 +17,13 @@ def redact_all(texts: Sequence[str]) -> list[str]:
     from ecc_orch.redaction import documents  # compiling its patterns is not worth it to a command that only reads
 
     return documents.redact_texts(texts)
+
+
+def redact_lightly(text: str) -> str:
+    """Without the rule set, which would add half a second to a launch and 40 MB to the supervisor."""
+    from ecc_orch.redaction import documents
+
+    return documents.redact_texts([text], with_rule_set=False)[0]
 
 
 def redact_records(records: Sequence[bytes]) -> list[bytes]:

@@ -110,11 +110,11 @@ class _Document:
         return "".join([*parts, source[done:]])
 
 
-def redact_texts(texts: Sequence[str]) -> list[str]:
+def redact_texts(texts: Sequence[str], *, with_rule_set: bool = True) -> list[str]:
     wanted: set[str] = set()
     documents = [_parsed(text, wanted) for text in texts]
     wanted.update(text for text, document in zip(texts, documents, strict=True) if not document)
-    changed = changes(wanted)
+    changed = changes(wanted, with_rule_set=with_rule_set)
     return [
         (document.redacted(changed) or text) if document else changed.get(text, text)
         for text, document in zip(texts, documents, strict=True)

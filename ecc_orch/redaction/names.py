@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from ecc_orch.masking import SECRET_NAME, SHORTEST
 from ecc_orch.redaction.entropy import is_random
+from ecc_orch.system.environment import SECRET_NAME, SHORTEST
 
 # Narrower than SECRET_NAME, which would take every `key` and `author` in source code. Only a name's end counts.
 _PASSWORD = re.compile(r"(?i:pass(?:word|wd|phrase)|[_.-](?:pass|pwd))$")

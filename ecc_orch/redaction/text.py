@@ -16,16 +16,16 @@ _BLANKED = (
 )
 
 
-def changes(texts: Iterable[str]) -> dict[str, str]:
+def changes(texts: Iterable[str], *, with_rule_set: bool = True) -> dict[str, str]:
     """What each text that holds a secret becomes."""
     listed = list(texts)
     views = [_view(text) for text in listed]
     starts = list(accumulate((len(view) + len(_GAP) for view in views), initial=0))
     # All at once only to pick the suspects, so that no match runs from one text into the next.
     suspects: set[int] = set()
-    for start, end in _find(_GAP.join(views)):
+    for start, end in _find(_GAP.join(views), with_rule_set):
         suspects.update(range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)))
-    spans = {listed[index]: list(_find(views[index])) for index in suspects}
+    spans = {listed[index]: list(_find(views[index], with_rule_set)) for index in suspects}
     for value in names.in_environment():
         for text in [text for text in listed if value in text]:
             spans.setdefault(text, []).extend(found.span() for found in re.finditer(re.escape(value), text))
@@ -43,8 +43,8 @@ def _view(text: str) -> bytes:
     return view
 
 
-def _find(view: bytes) -> Iterator[tuple[int, int]]:
-    for layer in (rule_set.find, shapes.find, names.find, entropy.find):
+def _find(view: bytes, with_rule_set: bool) -> Iterator[tuple[int, int]]:
+    for layer in (*[rule_set.find] * with_rule_set, shapes.find, names.find, entropy.find):
         yield from layer(view)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ecc_orch.conversations.of_workers import write_checkpoints
 from ecc_orch.landing.combine import combined_base
 from ecc_orch.landing.merge import Mendable, land
 from ecc_orch.landing.trial import clear_away
@@ -122,6 +123,7 @@ def _tally(worker: Worker) -> None:
     if worker.spec.adapter:
         with Store.open() as store:
             record_spending(store, workers.get(store, worker.uid))
+        write_checkpoints(worker)
 
 
 def _examine_death(worker: Worker) -> Step:

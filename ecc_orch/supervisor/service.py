@@ -21,6 +21,7 @@ from ecc_orch.supervisor.server import Server
 from ecc_orch.system.environment import tmux_socket
 from ecc_orch.system.tmux import tmux_at
 from ecc_orch.worktrees import shared_pack
+from ecc_orch.worktrees.ownership import delete_tree
 from ecc_orch.worktrees.purge import purge
 from ecc_state import __version__, workers
 from ecc_state.clock import now_iso
@@ -112,9 +113,7 @@ def _drop_unrecorded_environments() -> None:
         for folder in map(Path, os.scandir(private_dir("workers"))):
             contents = list(folder.iterdir()) if folder.is_dir() else None
             only_variables = contents is not None and all(
-                f.name == "environment" or f.suffix == ".tmp" for f in contents
+                f.name in ("environment", "task") or f.suffix == ".tmp" for f in contents
             )
             if only_variables and workers.find(store, folder.name) is None:
-                for file in folder.iterdir():
-                    file.unlink()
-                folder.rmdir()
+                delete_tree(folder)

@@ -29,17 +29,22 @@ def transcript_of(worker: Worker) -> Path | None:
     return agent_named(worker.spec.adapter).find_transcript(worker.conversation_id, env)
 
 
+def transcripts_of(worker: Worker) -> dict[str, Path]:
+    """Of every conversation that it has had."""
+    transcripts = {conversation: Path(spent.transcript) for conversation, spent in worker.usage.items()}
+    if worker.conversation_id and (current := transcript_of(worker)):
+        transcripts[worker.conversation_id] = current
+    return transcripts
+
+
 def record_spending(store: Store, worker: Worker) -> bool:
     """Returns whether anything changed. A conversation whose transcript has gone keeps its last figures."""
     if not worker.spec.adapter:
         return False
     from ecc_orch.usage.tally import tally
 
-    transcripts = {conversation: Path(spent.transcript) for conversation, spent in worker.usage.items()}
-    if worker.conversation_id and (current := transcript_of(worker)):
-        transcripts[worker.conversation_id] = current
     usage, skills = dict(worker.usage), []
-    for conversation, transcript in transcripts.items():
+    for conversation, transcript in transcripts_of(worker).items():
         with suppress(OSError):
             try:
                 found = tally(worker.spec.adapter, transcript, conversation)
@@ -51,14 +56,16 @@ def record_spending(store: Store, worker: Worker) -> bool:
             skills += [use for use in found.skills if use.succeeded is not None]
     if usage == worker.usage:
         return False
+    runs = [_skill_run(worker, use) for use in skills]
     with store.transaction():
         workers.change(store, worker.uid, None, {"usage": usage})
-        for use in skills:
-            sessions.record_skill_run(store, _skill_run(worker, use, Mask(worker)))
+        for run in runs:
+            sessions.record_skill_run(store, run)
     return True
 
 
-def _skill_run(worker: Worker, use: "SkillUse", mask: Mask) -> Row:
+def _skill_run(worker: Worker, use: "SkillUse") -> Row:
+    mask = Mask(worker)
     return {
         "id": f"{worker.uid}-{use.id}",
         "skill_id": use.skill,

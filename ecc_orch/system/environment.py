@@ -12,6 +12,9 @@ LOWEST_VERSIONS = {"git": (2, 39), "tmux": (3, 2)}
 # Marks every process that ecc starts with whom it works for, so that `stop` finds detached children and nothing else.
 OWNER = "ECC_OWNER"
 
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+SHORTEST = 8  # of a secret: shorter values, such as `true` or `8080`, are everyday words
+
 # Set inside git hooks; they would point every git command at the hook's repository.
 GIT_LOCATION = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",

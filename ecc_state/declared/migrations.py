@@ -10,7 +10,7 @@ from sqlalchemy.schema import CreateIndex
 from ecc_state.declared.tables import TRIGGERS, metadata
 
 
-def _extend_ecc_store(connection: Connection) -> None:
+def _add_what_is_missing(connection: Connection) -> None:
     metadata.create_all(connection)
     for table in metadata.tables.values():
         for index in table.indexes:
@@ -19,8 +19,9 @@ def _extend_ecc_store(connection: Connection) -> None:
         connection.exec_driver_sql(trigger)
 
 
-# Step N takes `PRAGMA user_version` from N to N + 1. A store that ECC wrote is at 0. Never change a released step.
-STEPS: list[Callable[[Connection], None]] = [_extend_ecc_store]
+# Step N takes `PRAGMA user_version` from N to N + 1. A store that ECC wrote is at 0. So far each only adds tables.
+# One that changes a table must allow for an earlier step having just made it in its new form.
+STEPS: list[Callable[[Connection], None]] = [_add_what_is_missing] * 2
 
 
 class _Borrowed:

@@ -194,6 +194,19 @@ Index("idx_workers_merge_order", workers.c.merge_order)
 Index("idx_workers_tree", workers.c.tree)
 Index("idx_workers_request", workers.c.request)
 
+# `record` is an `ecc_state.conversations.Conversation`. The other columns repeat what it is looked up by.
+conversations = Table(
+    "conversations",
+    metadata,
+    _key(),
+    Column("git_dir", Text),
+    Column("live", Boolean, nullable=False),
+    Column("started_at", Float, nullable=False),
+    _json("record"),
+)
+_newest_first(conversations, "git_dir", "started_at")
+_newest_first(conversations, "live", "started_at")
+
 events = Table(
     "events",
     metadata,

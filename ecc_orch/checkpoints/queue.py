@@ -1,0 +1,63 @@
+"""Checkpoints that commits name and that are not written yet, one file each. Git's hooks load this, so it is light."""
+
+import fcntl
+import os
+import sys
+import time
+from contextlib import suppress
+
+from ecc_orch.conversations.place import Place, read_json, write_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Job = dict[str, Any]  # `scribe.Job` has its keys
+
+
+def add(place: Place, job: "Job") -> str:
+    name = f"queue/{time.time_ns()}-{job['checkpoint']}.json"
+    job = job | {"worktree": place.worktree}
+    try:
+        write_json(path := f"{place.shared}/{name}", job)  # which outlasts the worktree
+    except OSError:
+        write_json(path := f"{place.own}/{name}", job)  # all that a sandbox lets its agent write to
+    return path
+
+
+def waiting(git_dir: str) -> list[str]:
+    """Oldest first."""
+    admins = [git_dir, *(f"{git_dir}/worktrees/{name}" for name in _names(f"{git_dir}/worktrees"))]
+    paths = (f"{admin}/ecc/queue/{name}" for admin in admins for name in _names(f"{admin}/ecc/queue"))
+    return sorted((path for path in paths if path.endswith(".json")), key=os.path.basename)
+
+
+def start_scribe(place: Place, job_file: str) -> None:
+    """It is handed the transcripts open, in case they are deleted, and the job's lock, to say that it has them."""
+    handles = [os.open(job_file, os.O_RDONLY)]
+    try:
+        fcntl.flock(handles[0], fcntl.LOCK_SH)
+        spares = []
+        for conversation in read_json(job_file).get("conversations", ()):
+            with suppress(OSError):
+                if conversation["agent"] != "opencode":
+                    handles.append(os.open(conversation["transcript"], os.O_RDONLY))
+                    spares.append(f"{conversation['id']}={handles[-1]}")
+        for handle in handles:
+            os.set_inheritable(handle, True)
+        argv = [*scribe_command(place.git_dir), f"--lock={handles[0]}", *spares]
+        quiet = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in (0, 1, 2)]
+        os.posix_spawn(argv[0], argv, os.environ, file_actions=quiet, setsid=True)
+    finally:
+        for handle in handles:
+            os.close(handle)
+
+
+def scribe_command(git_dir: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "ecc_orch.checkpoints", git_dir]
+
+
+def _names(folder: str) -> list[str]:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return os.listdir(folder)
+    return []
