@@ -29,7 +29,9 @@ class Faults(msgspec.Struct):
 class Scan(Generic[Record]):
     """One pass from the file's position to its end. The counts are complete once `batches` is exhausted."""
 
-    def __init__(self, file: BinaryIO, decoder: msgspec.json.Decoder[Record], longest_line: int = MAX_LINE_BYTES) -> None:
+    def __init__(
+        self, file: BinaryIO, decoder: msgspec.json.Decoder[Record], longest_line: int = MAX_LINE_BYTES
+    ) -> None:
         self._file = file
         self._longest_line = longest_line
         self._decode = decoder.decode

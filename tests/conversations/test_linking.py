@@ -272,6 +272,19 @@ def test_a_failure_of_ours_blocks_no_commit_and_loses_no_checkpoint(enabled):
     assert enabled.git("log", "-1", "--format=%s") == "Unlinked"
 
 
+@pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
+def test_other_repository_formats(elsewhere, option):
+    if elsewhere.run("git", "init", option, "probe", code=None).returncode:
+        pytest.skip(f"{elsewhere.git('version')} has no {option}; reftable needs 2.45")
+    elsewhere.make_repo(None, option)
+    elsewhere.ecc("enable")
+    chat = Chat(elsewhere).turn("a.py")
+    linked = commit(elsewhere)
+    elsewhere.git("commit", "-q", "--amend", "-m", "Amended")
+    assert trailers(elsewhere) == linked
+    assert elsewhere.ecc("checkpoint", "blame", "a.py:1", "--transcript").stdout == chat.path.read_text()
+
+
 def test_git_variables_of_another_repository_send_nothing_there(world):
     other = world.make_repo(world.root / "code/other")
     before, env = files_of(other), {"GIT_DIR": str(other / ".git")}
