@@ -20,9 +20,9 @@ def agent_called(name: str) -> str:
 
 
 def write_waiting_checkpoints(store: Store, place: Place | None) -> None:
-    from ecc_orch.conversations.catching_up import checkpoints_of
+    from ecc_orch.checkpoints.catching_up import write_waiting
 
-    for problem in checkpoints_of(store, place) if place else ():
+    for problem in write_waiting(store, place) if place else ():
         note(f"warning: {problem.message}" + (f"; {problem.hint}" if problem.hint else ""))
 
 

@@ -1,7 +1,5 @@
 """Keeping a worker's secrets out of the store, when they turn up in what it says or shows."""
 
-import json
-import re
 from typing import TypeVar
 
 from msgspec import Struct
@@ -11,8 +9,6 @@ from ecc_orch.redaction import redact_lightly
 from ecc_orch.system.environment import SECRET_NAME, SHORTEST
 from ecc_orch.worker_files import WorkerFiles
 from ecc_state.records import Worker
-
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 
 S = TypeVar("S", bound=Struct)
 
@@ -26,27 +22,14 @@ class Mask:
             (value, name) for name, value in env.items() if name in worker.spec.env_names or SECRET_NAME.search(name)
         ]
         self._secrets = sorted((pair for pair in secrets if len(pair[0]) >= SHORTEST), key=lambda pair: -len(pair[0]))
+        self.values = [value for value, _ in self._secrets]
+        self.forgotten = [name for name in worker.spec.env_names if name not in env]  # since its teardown
 
     def text(self, text: str) -> str:
         """Other secrets that are known by their look are redacted too."""
-        return redact_lightly(self.variables(text))
-
-    def variables(self, text: str) -> str:
         for value, name in self._secrets:
             text = text.replace(value, f"${name}")
-        return text
-
-    def record(self, line: bytes) -> bytes:
-        """Only the strings in a line of JSON are touched, so it stays valid."""
-        if not any(
-            json.dumps(value, ensure_ascii=False)[1:-1].encode(errors="replace") in line for value, _ in self._secrets
-        ):
-            return line
-        return _STRING.sub(lambda found: self._string(found[0]), line)
-
-    def _string(self, quoted: bytes) -> bytes:
-        text = json.loads(quoted)
-        return quoted if (masked := self.variables(text)) == text else json.dumps(masked).encode()
+        return redact_lightly(text)
 
     def field(self, record: S, name: str) -> S:
         text = getattr(record, name)

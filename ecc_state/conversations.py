@@ -41,9 +41,8 @@ class Conversation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     spent: dict[str, Any] | None = None  # its latest tally, which outlasts the transcript
     checkpoints: int = 0
     last_checkpoint: str | None = None
-    # How far it had got at its last checkpoint, and at the one before. The difference is the last one's part.
-    linked: dict[str, Any] = {}
-    linked_before: dict[str, Any] = {}
+    linked: dict[str, Any] = {}  # how far it had got at its last checkpoint
+    resumed_at: float = 0
 
     @property
     def live(self) -> bool:

@@ -57,6 +57,15 @@ def list_checkpoints(
     if as_json:
         print_json({"totalCount": len(ids), "checkpoints": found})
         return
+    none = (
+        f"No commit of {branch or 'HEAD'} leads to a checkpoint here." if branch or base else "No checkpoint is here."
+    )
+    print_lines(_listing(found) if found else [f"{none} See `ecc enable` and `ecc checkpoint fetch`."])
+    if found and len(found) < len(ids):
+        note(f"{len(found)} of {len(ids)} are shown.")
+
+
+def _listing(found: list[Row]) -> list[str]:
     rows = [
         (
             one["checkpoint_id"],
@@ -69,11 +78,7 @@ def list_checkpoints(
         for one in found
     ]
     heading = ("CHECKPOINT", "CREATED (UTC)", "BRANCH", "AGENT", "TOKENS", "PROMPT")
-    print_lines(
-        table([heading, *rows]) if rows else ["No checkpoint is here; see `ecc enable` and `ecc checkpoint fetch`."]
-    )
-    if found and len(found) < len(ids):
-        note(f"{len(found)} of {len(ids)} are shown.")
+    return table([heading, *rows])
 
 
 def _prompts(checkpoint: Row) -> list[str]:
@@ -149,7 +154,10 @@ def _lines(checkpoint: Row) -> Iterator[str]:
         )
         kind = ", ".join(filter(None, (session.get("agent"), session.get("model"), review.strip())))
         yield f"Session: {session['session_id']} ({kind})"
-        yield f"  Tokens: {tokens_and_cost(session)}"
+        earlier = "; what it used is counted in an earlier checkpoint" * (
+            session["tokens"]["total"] == 0 < session.get("checkpoint_transcript_start", 0)
+        )
+        yield f"  Tokens: {tokens_and_cost(session)}{earlier}"
         yield from (f"  Prompt: {shorten(' '.join(prompt.split()), 300)}" for prompt in session["prompts"])
 
 
@@ -180,16 +188,27 @@ def cost(
 @command.command()
 def push(
     remote: Remote,
-    imported: Annotated[bool, typer.Option("--imported", help="Send what `ecc import` stored, too.")] = False,
+    branches: Annotated[list[str] | None, typer.Argument(metavar="[BRANCH]...", help="Only their commits'.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Also imports, and those of discarded commits.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only list the checkpoints that would be offered.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Send this repository's checkpoints to a remote, and no code. Whoever can read it can read the conversations."""
-    pushed = remotes.push(*_repository(), remote, imported=imported)
+    """Send a remote the checkpoints that your commits name, and no code. Whoever can read it can read them."""
+    if branches and everything:
+        raise EccError("--all cannot be combined with branches")
+    stores, git = _repository()
+    tips = [history.require_commit(git, branch) for branch in branches] if branches else history.every_branch(git)
+    pushed = remotes.push(stores, git, remote, None if everything else tips, dry_run=dry_run)
     if as_json:
-        print_json({"remote": remote, **msgspec.to_builtins(pushed)})
+        print_json({"remote": remote, "dryRun": dry_run, **msgspec.to_builtins(pushed)})
         return
-    left_out = f" {pushed.imported_left_out} imported stayed here; see --imported." * bool(pushed.imported_left_out)
-    print_lines([f"Sent {counted(pushed.sent, 'ref')} to {remote}, which had {pushed.unchanged} already.{left_out}"])
+    if dry_run and pushed.checkpoints:
+        print_lines(_listing(checkpoints.describe(stores, stores.read(pushed.checkpoints))))
+    left_out = f" {pushed.left_out} stayed here, being named by none of those commits." * bool(pushed.left_out)
+    sent = f"{'Would send' if dry_run else 'Sent'} {counted(pushed.sent, 'ref')} to {remote}"
+    print_lines([f"{sent}, which had {pushed.unchanged} already.{left_out}"])
 
 
 @command.command()

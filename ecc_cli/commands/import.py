@@ -6,7 +6,7 @@ import typer
 
 from ecc_cli.conversations import agent_called, write_waiting_checkpoints
 from ecc_cli.output import JsonFlag, print_error, print_json, print_lines, table
-from ecc_orch.checkpoints.attaching import import_one, importable
+from ecc_orch.checkpoints.importing import import_one, importable
 from ecc_orch.conversations.formats import TITLES
 from ecc_orch.conversations.lookup import require_place
 from ecc_state.clock import epoch

@@ -1,6 +1,5 @@
-"""Checkpoints that the user asks for: a conversation attached to the last commit, and past ones imported."""
+"""Linking a conversation to the last commit, at the user's wish."""
 
-import hashlib
 import os
 import time
 
@@ -10,17 +9,14 @@ from ecc_orch.checkpoints import links, metadata
 from ecc_orch.checkpoints.capture import Occasion, capture
 from ecc_orch.checkpoints.history import checkout_of
 from ecc_orch.checkpoints.stores import Stores
-from ecc_orch.conversations import lifecycle, tracking
-from ecc_orch.conversations.place import Place, place_of
-from ecc_orch.conversations.whereabouts import Found, written_since
-from ecc_orch.system.git import Git
+from ecc_orch.conversations import lifecycle
+from ecc_orch.conversations.place import Place
+from ecc_orch.system.git import UNFINISHED, Git
 from ecc_state import conversations
 from ecc_state.conversations import Conversation
 from ecc_state.errors import EccError
 from ecc_state.files import locked
 from ecc_state.store import Store
-
-_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 class Head(Struct, frozen=True):
@@ -41,7 +37,7 @@ def examine_head(place: Place) -> Head:
             f"the last commit names checkpoint {checkpoint}, which is not in this clone",
             "get it first with `ecc checkpoint fetch REMOTE`",
         )
-    if not checkpoint and any(os.path.exists(f"{place.admin}/{name}") for name in _UNFINISHED):
+    if not checkpoint and any(os.path.exists(f"{place.admin}/{name}") for name in UNFINISHED):
         raise EccError("cannot amend the last commit: a merge or rebase is unfinished", "finish or abort it first")
     pushed_to = git.run("for-each-ref", "--format=%(refname:strip=2)", f"--contains={commit}", "refs/remotes").split()
     return Head(commit, git.run("log", "-1", "--no-show-signature", "--format=%s", commit), checkpoint, pushed_to)
@@ -51,7 +47,7 @@ def attach(store: Store, place: Place, head: Head, conversation: Conversation, s
     """`skills` marks it as a review. Returns the checkpoint. That is written first, so no commit ever names nothing."""
     git = checkout_of(place)
     occasion = Occasion(
-        checkpoint=head.checkpoint or _id_for(conversation.id, head.commit),
+        checkpoint=head.checkpoint or links.id_for(conversation.id, head.commit),
         at=time.time(),
         worktree=place.worktree,
         branch=git.answer("symbolic-ref", "--quiet", "--short", "HEAD"),
@@ -87,37 +83,3 @@ def _add_trailer(git: Git, commit: str, checkpoint: str) -> None:
     settings = ("-c", "core.hooksPath=/dev/null", "-c", "i18n.commitEncoding=UTF-8")
     options = ("--amend", "--only", "--allow-empty", "--cleanup=verbatim", "--quiet", "--file=-")
     git.raw(*settings, "commit", *options, stdin=amended)
-
-
-def importable(place: Place, agents: list[str], since: float) -> list[Found]:
-    """The conversations that began in any worktree of this repository, oldest first."""
-    found = [one for one in written_since(since, os.environ, agents=agents) if one.folder]
-    ours = [one for one in found if (theirs := place_of(one.folder)) and theirs.git_dir == place.git_dir]
-    return sorted(ours, key=lambda one: one.started)
-
-
-def import_one(store: Store, place: Place, found: Found, *, dry_run: bool) -> tuple[str, str | None]:
-    """What became of it, and its checkpoint. Importing it again brings that one up to date."""
-    known = conversations.find(store, found.id)
-    seen = tracking.observed(store, known or tracking.untracked(found))
-    stores, checkpoint = Stores(place.git_dir), _id_for(found.id, metadata.IMPORTED)
-    if not (seen.turns or (seen.spent or {}).get("calls")):
-        return "empty", None
-    if known and known.checkpoints > (known.last_checkpoint == checkpoint):
-        return "linked already", known.last_checkpoint
-    if (existing := stores.find(checkpoint)) and metadata.when(existing.created_at) >= round(
-        seen.last_active, 3
-    ) - 0.001:
-        return "imported already", checkpoint
-    if not dry_run:
-        seen = tracking.track(store, known or tracking.untracked(found))
-        occasion = Occasion(checkpoint=checkpoint, at=seen.last_active, worktree=place.worktree, kind=metadata.IMPORTED)
-        with locked(place.git_dir):
-            capture(store, stores, occasion, [seen])
-        if not (known and seen.live):
-            lifecycle.put_in(store, seen, "imported")
-    return "to import" if dry_run else "imported", checkpoint
-
-
-def _id_for(conversation_id: str, occasion: str) -> str:
-    return hashlib.sha256(f"{conversation_id} {occasion}".encode()).hexdigest()[:12]

@@ -1,6 +1,6 @@
 """Turning conversations, as they now stand, into a checkpoint."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import msgspec
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ecc_orch.checkpoints import metadata, writing
 from ecc_orch.checkpoints.copying import copy_of
-from ecc_orch.checkpoints.metadata import Ours, Session, Usage
+from ecc_orch.checkpoints.metadata import Ours, Progress, Session, Usage
 from ecc_orch.checkpoints.stores import Stores
 from ecc_orch.conversations import tracking
 from ecc_orch.conversations.formats import TITLES, format_of
@@ -32,58 +32,77 @@ class Occasion(Struct, frozen=True, kw_only=True):
     skills: list[str] | None = None
 
 
-class Progress(Struct, frozen=True):
-    """How far a conversation has got."""
-
-    turns: int = 0
-    lines: int = 0
-    usage: Usage = Usage()
-    cost_usd: float | None = 0
-
-    @classmethod
-    def of(cls, turns: int, lines: int, spent: Tally | None) -> "Progress":
-        if spent is None:
-            return cls(turns, lines)
-        below = _usage([spent.subagents], spent.subagent_calls)
-        own = _usage(list(spent.tokens.values()), spent.calls).plus(below, -1)
-        return cls(turns, lines, own.plus(Usage(subagent_tokens=below)), spent.cost_usd)
+def progress_of(turns: int, lines: int, spent: Tally | None) -> Progress:
+    if spent is None:
+        return Progress(turns, lines)
+    below = _usage([spent.subagents], spent.subagent_calls)
+    own = _usage(list(spent.tokens.values()), spent.calls).plus(below, -1)
+    return Progress(turns, lines, own.plus(Usage(subagent_tokens=below)), spent.cost_usd)
 
 
 def capture(
-    store: Store, stores: Stores, occasion: Occasion, authors: Sequence[Conversation], until: Mapping[str, float] = {}
+    store: Store, stores: Stores, occasion: Occasion, authors: Sequence[Conversation], followed: Collection[str] = ()
 ) -> None:
-    """Call with the repository locked. Doing it again for the same checkpoint brings that up to date.
+    """Call with the repository locked. Doing it again brings the checkpoint up to date, if it is still their last.
 
-    `until` holds back, for a conversation's next checkpoint, the tokens that it used after a time.
+    Those in `followed` have another checkpoint waiting, to which belongs whatever they did after this commit.
     """
-    made = [_slot(store, stores, occasion, author, until.get(author.id)) for author in authors]
+    existing = stores.find(occasion.checkpoint)
+    made: list[tuple[Conversation, writing.Slot, Progress | None]] = []
+    for author in authors:
+        slots = existing.sessions.items() if existing else ()
+        slot, old = next(((slot, one) for slot, one in slots if one.session_id == author.id), (None, None))
+        if existing and old and not _is_its_last(old, author):
+            # Later checkpoints count from here, so only its kind may change.
+            kept = replace(old, kind=occasion.kind, review_skills=occasion.skills)
+            relabelled = writing.relabelled(stores, f"{existing.tree}:{slot}", kept) if occasion.kind else None
+            made += [(author, relabelled, None)] if relabelled else []
+        else:
+            made.append((author, *_slot(store, stores, occasion, (author, old), author.id in followed)))
     on_branch = occasion.kind != metadata.IMPORTED and stores.prefers_branch(occasion.worktree)
-    writing.put(stores, occasion.checkpoint, [slot for slot, _ in made], on_branch=on_branch)
+    if made:
+        writing.put(stores, occasion.checkpoint, [slot for _, slot, _ in made], on_branch=on_branch)
     with store.transaction():
-        for author, (_, reached) in zip(authors, made, strict=True):
-            latest = conversations.find(store, author.id) or author
-            if latest.last_checkpoint != occasion.checkpoint:
-                latest = replace(latest, checkpoints=latest.checkpoints + 1, linked_before=latest.linked)
-            # An import is linked to no commit, so its tokens are still there for one.
-            linked = latest.linked if occasion.kind == metadata.IMPORTED else msgspec.to_builtins(reached)
-            branch = occasion.branch or latest.branch
-            conversations.save(
-                store, replace(latest, last_checkpoint=occasion.checkpoint, linked=linked, branch=branch)
-            )
+        for author, _, reached in made:
+            if reached:
+                conversations.save(store, _after(conversations.find(store, author.id) or author, occasion, reached))
+
+
+def _is_its_last(old: Session, author: Conversation) -> bool:
+    if not (old.ecc and old.ecc.reached):
+        return False
+    return old.kind == metadata.IMPORTED or old.ecc.reached.usage.total >= _linked(author).usage.total
+
+
+def _linked(author: Conversation) -> Progress:
+    return msgspec.convert(author.linked, Progress)
+
+
+def _after(author: Conversation, occasion: Occasion, reached: Progress) -> Conversation:
+    return replace(
+        author,
+        checkpoints=author.checkpoints + (author.last_checkpoint != occasion.checkpoint),
+        last_checkpoint=occasion.checkpoint,
+        # An import is linked to no commit, so its tokens are still there for one.
+        linked=author.linked if occasion.kind == metadata.IMPORTED else msgspec.to_builtins(reached),
+        branch=occasion.branch or author.branch,
+    )
 
 
 def _slot(
-    store: Store, stores: Stores, occasion: Occasion, author: Conversation, until: float | None
+    store: Store, stores: Stores, occasion: Occasion, whose: tuple[Conversation, Session | None], followed: bool
 ) -> tuple[writing.Slot, Progress]:
+    author, old = whose
     redactor = Redactor(tracking.worker_of(store, author))
     outline = format_of(author.agent).outline(Path(author.transcript), author.id)
-    spent = tracking.read_tally(author, until)
+    spent, then = tracking.read_tally(author), tracking.read_tally(author, occasion.at)
+    later_turns = spent.turns - then.turns if spent and then and occasion.kind != metadata.IMPORTED else 0
+    spent = then if followed or later_turns else spent
     copy = copy_of(stores, author, redactor)
-    again = author.last_checkpoint == occasion.checkpoint
-    before = msgspec.convert(author.linked_before if again else author.linked, Progress)
-    reached = Progress.of(outline.turns, copy.events, spent)
+    before = old.ecc.since if old and old.ecc else _linked(author)
+    reached = progress_of(outline.turns - later_turns, copy.events, spent)
     # A second commit in one turn has the same prompt behind it.
-    prompts = redactor.texts(outline.prompts[-max(1, reached.turns - before.turns) :])
+    prompts = redactor.prompts(outline.prompts[: -later_turns or None][-max(1, reached.turns - before.turns) :])
     cost = None if reached.cost_usd is None else round(max(0, reached.cost_usd - (before.cost_usd or 0)), 10)
     session = Session(
         cli_version=f"ecc {__version__}",
@@ -101,7 +120,7 @@ def _slot(
         checkpoint_transcript_start=before.lines,
         transcript_lines_at_start=before.lines,
         token_usage=reached.usage.plus(before.usage, -1) if spent else None,
-        ecc=Ours(cost if spent else None),
+        ecc=Ours(cost if spent else None, before, reached),
     )
     texts = {
         metadata.HASH: copy.content_hash(stores),

@@ -1,6 +1,7 @@
 """A redacted copy of a transcript, as blobs in git. Only what is new since the last copy is read and redacted."""
 
 import hashlib
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -9,12 +10,15 @@ from msgspec import Raw, Struct
 from ecc_orch.checkpoints.stores import Stores, joined
 from ecc_orch.checkpoints.writing import store_blob
 from ecc_orch.conversations.formats import format_of
+from ecc_orch.conversations.of_workers import conversations_of_worker
 from ecc_orch.conversations.privacy import Redactor
 from ecc_orch.transcripts import bookmarks
 from ecc_orch.transcripts.bookmarks import Bookmark, Stamp
 from ecc_orch.transcripts.jsonl import Faults
 from ecc_orch.transcripts.reader import StateReader
+from ecc_state import workers
 from ecc_state.conversations import Conversation
+from ecc_state.store import Store
 
 # Far below Entire's 50 MiB, since only the last chunk is written anew when the transcript grows.
 CHUNK_BYTES = 4 * 2**20
@@ -44,6 +48,14 @@ def copy_of(stores: Stores, conversation: Conversation, redactor: Redactor) -> C
     # `git gc` drops the blobs if the checkpoints that held them were deleted.
     reader.forget_unless(transcript, lambda earlier: stores.has_all(earlier.chunks))
     return reader.read(transcript)
+
+
+def copy_those_of(store: Store, worker_uid: str) -> None:
+    """Ahead of any checkpoint. The blobs are on no ref until one uses them."""
+    worker = workers.get(store, worker_uid)
+    for conversation in conversations_of_worker(worker):
+        with suppress(FileNotFoundError):
+            copy_of(Stores(worker.git_dir), conversation, Redactor(worker))
 
 
 def _append(stores: Stores, redactor: Redactor, copy: Copy, records: list[Raw]) -> None:

@@ -16,6 +16,7 @@ import ecc_orch
 from ecc_orch.checkpoints.history import checkout_of
 from ecc_orch.checkpoints.installed import HOOKS, MARK, hooks_in_force, hooks_run, is_ours
 from ecc_orch.conversations.place import Place, write_json
+from ecc_orch.plans.names import first_free
 from ecc_state.errors import EccError
 from ecc_state.files import write_atomically
 from ecc_state.home import ecc_home, start_looking
@@ -56,9 +57,12 @@ def enable(place: Place) -> Path:
 
 def disable(place: Place) -> None:
     _remove_hooks(place)
-    for folder in (*Path(place.git_dir).glob("worktrees/*/ecc"), Path(place.shared)):
-        if folder.exists():
-            shutil.rmtree(folder)
+    for folder in filter(Path.is_dir, (*Path(place.git_dir).glob("worktrees/*/ecc"), Path(place.shared))):
+        # A job that has failed so far is all that there is of a checkpoint which a commit names.
+        for entry in (entry for entry in folder.iterdir() if not (entry.name == "queue" and any(entry.iterdir()))):
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+        if not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def _remove_hooks(place: Place) -> None:
@@ -68,6 +72,11 @@ def _remove_hooks(place: Place) -> None:
     for hook in (*Path(place.git_dir, "hooks").glob("*"), *Path(place.shared, "hooks").glob("*")):
         if is_ours(hook):
             hook.unlink()
+    for stray in Path(place.shared, "hooks").glob("*"):  # an installer asked git where hooks go, and was told ours
+        (home := hooks_in_force(place) / stray.name).parent.mkdir(parents=True, exist_ok=True)
+        if os.path.lexists(home):
+            home.rename(first_free(f"{home}.old", os.path.lexists))
+        shutil.move(stray, home)
 
 
 def _write_hook(path: Path, body: str) -> None:

@@ -9,7 +9,7 @@ import sys
 import time
 from contextlib import suppress
 
-from ecc_orch.checkpoints import inheritance, links, queue
+from ecc_orch.checkpoints import links, queue
 from ecc_orch.conversations.place import Place, read_json, write_json
 from ecc_orch.system.quick_git import output as git
 
@@ -24,54 +24,42 @@ def main(hook: str, admin: str, git_pid: str, message_file: str = "", source: st
         if hook == "prepare-commit-msg":
             _prepare(place, git_pid, message_file, source)
         elif hook == "commit-msg":
-            _add_trailers(read_json(_proposal(place)), message_file)
+            _add_trailers(read_json(queue.proposal_file(place)), message_file)
         else:
             _record(place)
     except Exception as error:  # noqa: BLE001  A traceback in the middle of the user's commit would help nobody.
         print(f"ecc: this commit is not linked to its conversation: {error}", file=sys.stderr)
 
 
-def _proposal(place: Place) -> str:
-    return f"{place.own}/proposal.json"
-
-
 def _prepare(place: Place, git_pid: str, message_file: str, source: str) -> None:
+    from ecc_orch.checkpoints import inheritance
+
+    queue.rescue_proposal(place)
     with suppress(FileNotFoundError):
-        os.unlink(_proposal(place))  # of a commit that was called off
-    if os.environ.get("ECC_LINK") == "0":
-        return
-    job, inherited = None, inheritance.of_replayed(place, source)
-    if inherited is None:
-        job, inherited = _new_work(place, git_pid)
-    if checkpoints := [*inherited, *([job["checkpoint"]] if job else [])]:
+        os.unlink(queue.proposal_file(place))  # of a commit that was called off
+    checkpoints, may_be_new = inheritance.inherited(place, git_pid)
+    job = _new_work(place, bool(checkpoints)) if may_be_new else None
+    checkpoints = [] if os.environ.get("ECC_LINK") == "0" else [*checkpoints, *([job["checkpoint"]] if job else [])]
+    if checkpoints or job:
         # Git calls a commit off if its template is left as it was, and a trailer must not count as an edit.
         template = _written_part(message_file) if source == "template" else ""
-        proposal = {"checkpoints": checkpoints, "job": job, "template": template}
-        write_json(_proposal(place), proposal)
+        proposal = {"checkpoints": checkpoints, "job": job, "template": template, "worktree": place.worktree}
+        write_json(queue.proposal_file(place), proposal)
         if os.environ.get("GIT_EDITOR") == ":" or source in ("commit", "squash"):
             _add_trailers(proposal, message_file)
 
 
-def _new_work(place: Place, git_pid: str) -> "tuple[queue.Job | None, list[str]]":
+def _new_work(place: Place, replaces_others: bool) -> "queue.Job | None":
     from ecc_orch.checkpoints.authorship import authors
 
-    log = git("log", "-10", "--walk-reflogs", "--no-show-signature", "--format=%ct %at %H %gs", "HEAD", "--")
-    moves = [line.split(" ", 3) for line in log.split("\n") if line]
-    committed_at, authored_at, head, _ = moves[0] if moves else ("0", "0", "", "")
     staged = git("diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z").split("\0")[:-1]
-    inherited = inheritance.of_amended() if inheritance.is_amending(authored_at, git_pid) else []
-    before_resets = next((commit for _, _, commit, move in moves if not move.startswith("reset:")), head)
-    if before_resets != head:
-        inherited += inheritance.of_those_reset(before_resets, staged)
-    found = [] if inherited and not staged else authors(place, staged, float(committed_at), os.environ)
-    conversations = [{"agent": one.agent, "id": one.id, "transcript": one.transcript} for one in found]
-    job = {"checkpoint": os.urandom(6).hex(), "conversations": conversations, "files": staged}
-    return (job | {"sizes": {one.id: one.size for one in found}} if found else None), inherited
+    found = [] if replaces_others and not staged else authors(place, staged, os.environ)
+    return queue.job(os.urandom(6).hex(), found, staged, time.time()) if found else None
 
 
 def _add_trailers(proposal: "queue.Job", message_file: str) -> None:
     """Not to a message that is still empty, since git would then commit it."""
-    if not proposal or _written_part(message_file) in ("", proposal["template"]):
+    if not proposal.get("checkpoints") or _written_part(message_file) in ("", proposal["template"]):
         return
     with open(message_file, "r+b") as file:
         if not file.read().endswith(b"\n"):
@@ -85,22 +73,31 @@ def _written_part(message_file: str) -> str:
     """The message less its comments and sign-offs, which is how git judges whether there is one."""
     with open(message_file, "rb") as file:
         lines = file.read().partition(_SCISSORS)[0].splitlines()
-    setting = git("config", "core.commentChar")
+    could_be_comments = any(line[:1].strip() and not line[:1].isalnum() for line in lines)
+    setting = git("config", "core.commentChar") if could_be_comments else ""
     comment = os.fsencode("#" if setting in ("", "auto") else setting)
     kept = (line.strip() for line in lines if not line.startswith((comment, b"Signed-off-by: ")))
     return os.fsdecode(b"\n".join(filter(None, kept)))
 
 
 def _record(place: Place) -> None:
-    proposal = read_json(_proposal(place))
-    commit, _, message = git("log", "-1", "--no-show-signature", "--format=%H%n%B", "HEAD", "--").partition("\n")
-    if job := proposal["job"]:
-        branch = git("symbolic-ref", "--quiet", "--short", "HEAD")
-        queue.start_scribe(place, queue.add(place, job | {"branch": branch, "at": time.time()}))
-        for conversation_id, size in job["sizes"].items():
-            place.mark(conversation_id, size=size, rested=0)
-    if untold := set(proposal["checkpoints"]) - set(links.in_message(message)):
+    proposal = read_json(queue.proposal_file(place))
+    job, checkpoints = proposal["job"], proposal["checkpoints"]
+    shape = (
+        "--no-show-signature",
+        "--decorate=short",
+        "--decorate-refs=HEAD",
+        "--decorate-refs=refs/heads/",
+        "--format=%H%n%D%n%B",
+    )
+    commit, names, message = f"{git('log', '-1', *shape, 'HEAD', '--')}\n\n".split("\n", 2)
+    if job and checkpoints:
+        branch = names.partition("HEAD -> ")[2].partition(", ")[0]
+        queue.start_scribe(place, queue.add(place, job | {"branch": branch}))
+    for conversation in job["conversations"] if job else ():
+        place.mark_linked(conversation["id"], job["files"], job["at"])
+    if untold := [checkpoint for checkpoint in checkpoints if checkpoint not in links.in_message(message)]:
         from ecc_orch.checkpoints.side_links import link
 
         link(git, commit, untold)
-    os.unlink(_proposal(place))
+    os.unlink(queue.proposal_file(place))

@@ -43,13 +43,17 @@ def require_commit(git: Git, revision: str) -> str:
     raise EccError(f'there is no branch or commit "{revision}"', "see `git log --all`")
 
 
+def every_branch(git: Git) -> list[str]:
+    """And every tag, as arguments for `git log`. Entire's own branches hold no code."""
+    head = ["HEAD"] if git.commit_of("HEAD") else []
+    return ["--exclude=entire/*", "--branches", "--exclude=*/entire/*", "--remotes", "--tags", *head]
+
+
 def commits_naming(git: Git, checkpoint: str, only: str | None) -> list[dict[str, str]]:
     """On any branch or tag, unless the commit is known."""
     shape = ("log", "--no-show-signature", "-z", "--format=%H %s")
-    everywhere = ("--exclude=entire/*", "--branches", "--exclude=*/entire/*", "--remotes", "--tags")
-    head = ["HEAD"] if git.commit_of("HEAD") else []
     naming = f"--grep=^[[:space:]]*{links.TRAILER}: *{checkpoint}"
-    found = [] if only else git.records(*shape, "-i", naming, *everywhere, *head, "--")
+    found = [] if only else git.records(*shape, "-i", naming, *every_branch(git), "--")
     if aside := [only] if only else [commit for commit, id in links.side_links(git.run) if id == checkpoint]:
         found += git.records(*shape, "--no-walk", "--ignore-missing", *aside, "--")
     return [dict(zip(("commit", "subject"), entry.split(" ", 1), strict=True)) for entry in dict.fromkeys(found)]
@@ -60,7 +64,8 @@ def blamed(git: Git, path: str, line: int) -> str:
     try:
         blame = git.run("blame", "--porcelain", "-M", "-C", f"-L{line},{line}", "--", os.path.abspath(path))
     except GitError as error:
-        raise error.about(f"cannot trace {path}:{line}") from error
+        hint = "for a file of a submodule, run this inside the submodule" if "no such path" in error.message else None
+        raise EccError(f"cannot trace {path}:{line}: {error.message}", hint) from error
     commit = blame.partition(" ")[0]
     if not commit.strip("0"):
         raise EccError(f"{path}:{line} is not committed yet", "`ecc session current` shows the session at work here")

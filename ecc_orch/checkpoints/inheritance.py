@@ -9,45 +9,80 @@ from ecc_orch.system.quick_git import output as git
 
 _FOLDING = ("f", "fixup", "s", "squash")
 _PICKING = ("p", "pick", "r", "reword", "e", "edit", *_FOLDING)
-_MOST_SQUASHED = "--max-count=1000"
+_PLAIN_PATCH = ("--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
+_ALIKE = 0.5
 
 
-def of_replayed(place: Place, source: str) -> list[str] | None:
-    """None unless the commit only replays, joins or undoes others, in which case it has no new work to link."""
-    if done := _text(f"{place.admin}/rebase-merge/done").splitlines():
-        command, *words = done[-1].split() or [""]
-        if command not in _PICKING:
-            return []
+def inherited(place: Place, git_pid: str) -> tuple[list[str], bool]:
+    """Those links, and whether the commit may hold new work too. A pick that applied cleanly, or a merge, cannot."""
+    admin = place.admin
+    command, *words = (_text(f"{admin}/rebase-merge/done").splitlines() or [""])[-1].split() or [""]
+    paused = command in ("e", "edit") and os.path.exists(f"{admin}/rebase-merge/amend")
+    if command in _PICKING and not paused:
         picked = next(word for word in words if not word.startswith("-"))
-        return _of("--no-walk=unsorted", picked, *(["HEAD"] if command in _FOLDING else []))
-    if squashed := _text(f"{place.admin}/SQUASH_MSG"):
+        replaced = _of("--no-walk=unsorted", picked, *(["HEAD"] if command in _FOLDING else []))
+        in_conflict = os.path.exists(f"{admin}/rebase-merge/stopped-sha")
+        made_already = in_conflict and command not in _FOLDING and not os.path.exists(f"{admin}/MERGE_MSG")
+        return [] if made_already else replaced, in_conflict
+    if squashed := _text(f"{admin}/SQUASH_MSG"):
         commits = [line.split()[1] for line in squashed.splitlines() if line.startswith("commit ")]
-        return _of("--no-walk=unsorted", "--ignore-missing", "--end-of-options", *commits) if commits else []
-    if os.path.exists(f"{place.admin}/CHERRY_PICK_HEAD"):
-        return _of("-1", "CHERRY_PICK_HEAD")
-    undoing = os.path.exists(f"{place.admin}/MERGE_MSG")  # a merge or a revert, whatever its message has become
-    return [] if undoing or source == "merge" else None
+        return _of("--no-walk=unsorted", "--ignore-missing", "--end-of-options", *commits) if commits else [], False
+    if os.path.exists(f"{admin}/MERGE_HEAD"):
+        return [], False
+    if os.path.exists(f"{admin}/MERGE_MSG") and git("rev-parse", "--quiet", "--verify", "CHERRY_PICK_HEAD"):
+        return _of("-1", "CHERRY_PICK_HEAD"), False
+    return [*(_of("-1", "HEAD") if _is_amending(git_pid) else []), *_of_those_reset()], True
 
 
-def is_amending(head_authored_at: str, git_pid: str) -> bool:
-    """Git does not tell the hook when `--amend` comes with `-m`. It does hand on the old commit's date."""
-    if arguments := _text(f"/proc/{git_pid}/cmdline"):
-        return any(word.startswith("--am") and "--amend".startswith(word) for word in arguments.split("\0"))
-    return os.environ.get("GIT_AUTHOR_DATE", "").partition(" ")[0] == f"@{head_authored_at}"
+def _is_amending(git_pid: str) -> bool:
+    """Git does not tell the hook when `--amend` comes with `-m`."""
+    words = _text(f"/proc/{git_pid}/cmdline").split("\0")
+    if not words[0]:
+        with os.popen(f"ps -o args= -p {int(git_pid)}") as listing:
+            words = listing.read().split()
+    return any(word.startswith("--am") and "--amend".startswith(word) for word in words)
 
 
-def of_amended() -> list[str]:
-    return _of("-1", "HEAD")
-
-
-def of_those_reset(former: str, staged: list[str]) -> list[str]:
-    """After `git reset`, the links of the commits that it took back, if what they did is being committed again."""
-    undone = links.of_commits(git, _MOST_SQUASHED, f"HEAD..{former}")
-    if not any(undone.values()):
+def _of_those_reset() -> list[str]:
+    """Of the commits that a recent `git reset` took back, those whose changes are being committed again."""
+    log = git("log", "-20", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--").split("\n")
+    moves = [line.partition(" ") for line in log]
+    pairs = zip(moves, moves[1:], strict=False)  # noqa: RUF007
+    left = {before for (after, _, move), (before, _, _) in pairs if move.startswith("reset:") and before != after}
+    undone = links.of_commits(git, "--max-count=200", *left, "--not", "HEAD") if left else {}
+    if not (undone := {commit: ids for commit, ids in undone.items() if ids}):
         return []
-    changed = git("diff", "--name-only", "--no-renames", "-z", "HEAD", former, "--").split("\0")
-    since = git("diff", "--cached", "--name-only", "--no-renames", "-z", former, "--").split("\0")
-    return links.oldest_first(undone) if set(staged) & set(changed) - set(since) else []
+    staged = _changed_lines(git("diff", "--cached", *_PLAIN_PATCH))
+    patches = git("log", "--no-walk=unsorted", "--no-show-signature", "--format=%x00%H", *_PLAIN_PATCH, *undone, "--")
+    again = {
+        patch.split()[0]
+        for patch in patches.split("\0")[1:]
+        if patch.strip() and _overlap(_changed_lines(patch), staged)
+    }
+    return links.oldest_first({commit: ids for commit, ids in undone.items() if commit in again})
+
+
+def _changed_lines(patch: str) -> dict[str, list[str]]:
+    """By file. Of a binary file, or one that is empty, the line with its hashes."""
+    files = (part.split("\n") for part in f"\n{patch}".split("\ndiff --git ")[1:])
+    return {
+        lines[0]: [line for line in lines if line[:1] in "+-" and line[1:].strip() and line[:4] not in ("+++ ", "--- ")]
+        or [line for line in lines if line.startswith("index ")]
+        for lines in files
+    }
+
+
+def _overlap(then: dict[str, list[str]], now: dict[str, list[str]]) -> bool:
+    from difflib import SequenceMatcher
+
+    for file in then.keys() & now.keys():
+        old, new = ("\n".join(side[file])[:1000] for side in (then, now))
+        if (
+            len(set(then[file]) & set(now[file])) >= _ALIKE * len(set(then[file]))
+            or SequenceMatcher(None, old, new).ratio() > _ALIKE
+        ):
+            return True
+    return False
 
 
 def _of(*revisions: str) -> list[str]:

@@ -44,3 +44,10 @@ def with_trailers(message: str, checkpoints: list[str]) -> str:
 
 def is_id(text: str) -> bool:
     return bool(re.fullmatch(ID, text))
+
+
+def id_for(*occasion: str) -> str:
+    """The same occasion gives the same checkpoint."""
+    import hashlib
+
+    return hashlib.sha256(" ".join(occasion).encode()).hexdigest()[:12]

@@ -57,10 +57,21 @@ class Usage(Struct, frozen=True):
         return replace(Usage(*counts), subagent_tokens=below if below.total else msgspec.UNSET)
 
 
+class Progress(Struct, frozen=True):
+    """How far a conversation has got, counted from its start."""
+
+    turns: int = 0
+    lines: int = 0
+    usage: Usage = Usage()
+    cost_usd: float | None = 0
+
+
 class Ours(Struct, frozen=True):
     """What Entire's format has no place for. Entire ignores it."""
 
     cost_usd: float | None = None  # None if a model has no known price
+    since: Progress = Progress()
+    reached: Progress | None = None  # this checkpoint's part lies between the two
 
 
 class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -7,17 +7,45 @@ import time
 from contextlib import suppress
 
 from ecc_orch.conversations.place import Place, read_json, write_json
+from ecc_orch.system.quick_git import output as git
+
+_SURELY_OVER_SECONDS = 600
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
+
+    from ecc_orch.conversations.whereabouts import Found
+    from ecc_state.conversations import Conversation
 
     Job = dict[str, Any]  # `scribe.Job` has its keys
 
 
+def job(checkpoint: str, authors: "Sequence[Found | Conversation]", files: list[str], at: float) -> "Job":
+    listed = [{"agent": one.agent, "id": one.id, "transcript": one.transcript} for one in authors]
+    return {"checkpoint": checkpoint, "conversations": listed, "files": files, "at": at}
+
+
+def proposal_file(place: Place) -> str:
+    """What the hook before a commit leaves for the hook after it."""
+    return f"{place.own}/proposal.json"
+
+
+def rescue_proposal(place: Place) -> None:
+    """Queue the job of a commit that was made, and whose last hook was killed. Queueing one twice does no harm."""
+    proposal = read_json(proposal_file(place))
+    if job := proposal.get("job"):
+        messages = git(f"--git-dir={place.admin}", "log", "-5", "--walk-reflogs", "--format=%B", "HEAD", "--")
+        if job["checkpoint"] in messages:
+            add(place, job | {"worktree": proposal["worktree"]})
+            if time.time() - job["at"] > _SURELY_OVER_SECONDS:
+                os.unlink(proposal_file(place))
+
+
 def add(place: Place, job: "Job") -> str:
-    name = f"queue/{time.time_ns()}-{job['checkpoint']}.json"
-    job = job | {"worktree": place.worktree}
+    name = f"queue/{job['at']:017.6f}-{job['checkpoint']}.json"
+    job = {"worktree": place.worktree} | job
     try:
         write_json(path := f"{place.shared}/{name}", job)  # which outlasts the worktree
     except OSError:
@@ -45,7 +73,7 @@ def start_scribe(place: Place, job_file: str) -> None:
                     spares.append(f"{conversation['id']}={handles[-1]}")
         for handle in handles:
             os.set_inheritable(handle, True)
-        argv = [*scribe_command(place.git_dir), f"--lock={handles[0]}", *spares]
+        argv = [*scribe_command(place.git_dir), f"--job={job_file}", f"--lock={handles[0]}", *spares]
         quiet = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in (0, 1, 2)]
         os.posix_spawn(argv[0], argv, os.environ, file_actions=quiet, setsid=True)
     finally:

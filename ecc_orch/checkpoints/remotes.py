@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ecc_orch.checkpoints import metadata, writing
+from ecc_orch.checkpoints import links, metadata, writing
 from ecc_orch.checkpoints.links import ID, SIDE_LINKS
 from ecc_orch.checkpoints.stores import BRANCH, FETCHED_BRANCHES, REFS, Checkpoint, Stores, folder_of, ref_of
 from ecc_orch.system.git import Git, GitError
@@ -20,41 +20,48 @@ _CHECKPOINT_REF = re.compile(f"{REFS}/(..)/({ID})")
 
 
 class Pushed(Struct):
-    sent: int
+    checkpoints: list[str]  # those of the ref store that were offered
+    sent: int  # refs, of which the branch store is one
     unchanged: int
-    imported_left_out: int
+    left_out: int
 
 
-def push(stores: Stores, git: Git, remote: str, *, imported: bool) -> Pushed:
-    """`git` is the checkout, from which a remote's relative path is meant."""
-    in_refs = stores.read([ref.rpartition("/")[2] for ref in _refs(stores, REFS) if _CHECKPOINT_REF.fullmatch(ref)])
-    withheld = [] if imported else [f"^{ref_of(one.id)}" for one in in_refs if one.summary.get("imported")]
-    # A pattern may match nothing, which a plain name may not.
-    specs = [f"{pattern}:{pattern}" for pattern in (f"{REFS}/*", f"{SIDE_LINKS}/*", f"{BRANCH}*")] + withheld
-    if len(withheld) == len(in_refs) and not stores.git.commit_of(BRANCH):
-        return Pushed(0, 0, len(withheld))
-    first, rejected = _push(git, remote, specs)
-    second: dict[str, str] = {}
-    if rejected:
+def push(stores: Stores, git: Git, remote: str, revisions: list[str] | None, *, dry_run: bool) -> Pushed:
+    """Those that the commits of `revisions` name, or with None every one.
+
+    `git` is the checkout, from which a remote's relative path is meant.
+    """
+    in_refs = [found[2] for ref in _refs(stores, REFS) if (found := _CHECKPOINT_REF.fullmatch(ref))]
+    named = set(in_refs if revisions is None else links.oldest_first(links.of_commits(git.run, *revisions)))
+    offered, withheld = [id for id in in_refs if id in named], [id for id in in_refs if id not in named]
+    # A pattern may match nothing, which a plain name may not. Of the two lists, the shorter is spelt out.
+    some = [f"{ref_of(id)}:{ref_of(id)}" for id in offered]
+    most = [f"{REFS}/*:{REFS}/*", *(f"^{ref_of(id)}" for id in withheld)]
+    specs = [f"{pattern}:{pattern}" for pattern in (f"{SIDE_LINKS}/*", f"{BRANCH}*")] + min(some, most, key=len)
+    if not offered and not stores.git.commit_of(BRANCH):
+        return Pushed([], 0, 0, len(withheld))
+    first, rejected = _push(git, remote, specs, *["--dry-run", "--no-verify"] * dry_run)
+    if rejected and not dry_run:
         fetch(stores, git, remote, [found[2] for ref in rejected if (found := _CHECKPOINT_REF.fullmatch(ref))])
         with locked(stores.git_dir):
             _join_branch(stores, _fetched_branch(remote))
-        second, rejected = _push(git, remote, specs)
-    if rejected:
-        raise EccError(f"{remote} refused {listed([f'{ref} {why}' for ref, why in rejected.items()])}", "try again")
-    flags = {ref: flag for ref, flag in first.items() if not ref.startswith(SIDE_LINKS)}
-    sent = sum(flag not in "=!" or second.get(ref, "=") != "=" for ref, flag in flags.items())
-    return Pushed(sent, len(flags) - sent, len(withheld))
+        if rejected := _push(git, remote, specs)[1]:
+            raise EccError(f"{remote} refused {listed([f'{ref} {why}' for ref, why in rejected.items()])}", "try again")
+    flags = [flag for ref, flag in first.items() if not ref.startswith(SIDE_LINKS)]
+    return Pushed(offered, len(flags) - flags.count("="), flags.count("="), len(withheld))
 
 
-def _push(git: Git, remote: str, specs: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+def _push(git: Git, remote: str, specs: list[str], *more: str) -> tuple[dict[str, str], dict[str, str]]:
     """Git's flag for each ref, and its reason for each that was rejected."""
-    options = ("--porcelain", "--no-follow-tags", "--no-recurse-submodules")
+    options = ("--porcelain", "--no-follow-tags", "--no-recurse-submodules", *more)
     code, printed, errors = git.attempt("push", *options, "--", remote, *specs)
     results = re.findall(r"^(.)\t[^:\t]*:([^\t]+)\t(.*)$", os.fsdecode(printed), re.MULTILINE)
     rejected = {ref: why for flag, ref, why in results if flag == "!"}
     if code and not rejected:
-        raise EccError(f"cannot push to {remote}: {' '.join(errors.split())}", "nothing was sent anywhere else")
+        raise EccError(
+            f"cannot push to {remote}: {' '.join((os.fsdecode(printed) + errors).split())}",
+            "nothing was sent anywhere else",
+        )
     return {ref: flag for flag, ref, _ in results}, rejected
 
 

@@ -4,7 +4,6 @@ A commit made in the middle of a turn is written at once, and again when that tu
 """
 
 import fcntl
-import os
 import re
 import time
 from collections.abc import Mapping
@@ -40,14 +39,19 @@ class Job(Occasion, frozen=True, kw_only=True):
     conversations: list[Author]
 
 
-def drain(store: Store, git_dir: str, spares: Mapping[str, str] = {}, *, thorough: bool = False) -> list[EccError]:
+def drain(
+    store: Store, git_dir: str, spares: Mapping[str, str] = {}, *, only: set[str] | None = None, thorough: bool = False
+) -> list[EccError]:
     """Call with the repository locked. Returns what went wrong; those jobs stay for the next time.
 
     `spares` are other paths to transcripts, by conversation. `thorough` brings unfinished turns up to date too.
+    `only` leaves alone the jobs in which none of those conversations has a part.
     """
     stores, problems = Stores(git_dir), []
     jobs = {path: job for path in queue.waiting(git_dir) if (job := _load(path))}
     for number, (path, job) in enumerate(jobs.items()):
+        if only is not None and only.isdisjoint(author.id for author in job.conversations):
+            continue
         followed = {author.id for later in list(jobs.values())[number + 1 :] for author in later.conversations}
         try:
             _work_on(store, stores, (path, job), followed, spares, thorough)
@@ -83,11 +87,9 @@ def _work_on(
     if lost and is_held(path):
         return  # by a scribe that has those transcripts open
     if due:
-        # If the next commit is waiting already, what the agent did after this one belongs to that.
-        late = {author.id: job.at for author in job.conversations if author.id in followed}
-        capture(store, stores, job, due, late)
+        capture(store, stores, job, due, followed)
     if not still_open:
-        os.unlink(path)
+        Path(path).unlink(missing_ok=True)
     elif still_open != job.conversations:
         write_json(path, msgspec.to_builtins(replace(job, conversations=still_open)))
     if lost:

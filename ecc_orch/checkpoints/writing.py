@@ -1,5 +1,6 @@
 """Writing to either store. Each write is one commit on top of what was there, made by `git fast-import`."""
 
+import os
 import time
 from datetime import datetime
 
@@ -21,6 +22,13 @@ def make_slot(stores: Stores, session: Session, texts: dict[str, bytes], chunks:
     blobs |= {metadata.TRANSCRIPT + (f".{number:03}" if number else ""): blob for number, blob in enumerate(chunks)}
     listing = "".join(f"100644 blob {blob}\t{name}\n" for name, blob in blobs.items())
     return Slot(session, stores.git.run("mktree", stdin=listing.encode()))
+
+
+def relabelled(stores: Stores, tree: str, session: Session) -> Slot:
+    """The same slot with other metadata."""
+    kept = [entry for entry in stores.git.records("ls-tree", "-z", tree) if not entry.endswith(f"\t{METADATA}")]
+    listing = [*kept, f"100644 blob {store_blob(stores, metadata.encode(session))}\t{METADATA}"]
+    return Slot(session, stores.git.run("mktree", "-z", stdin=os.fsencode("\0".join(listing) + "\0")))
 
 
 def store_blob(stores: Stores, content: bytes) -> str:

@@ -2,15 +2,11 @@
 
 import os
 import time
-from pathlib import Path
 
-from ecc_orch.checkpoints import queue
 from ecc_orch.conversations.place import Place, place_of
 from ecc_orch.conversations.whereabouts import written_since
 from ecc_state import conversations, sessions
 from ecc_state.conversations import Conversation
-from ecc_state.errors import EccError
-from ecc_state.files import locked
 from ecc_state.home import looked_file
 from ecc_state.store import Store
 
@@ -74,31 +70,3 @@ def _track(store: Store, wanted: dict[str, Conversation]) -> None:
 
         for conversation in wanted.values():
             track(store, conversation)
-
-
-def checkpoints_of(store: Store, place: Place) -> list[EccError]:
-    """Write what commits have named, so that what is shown next is whole. Returns what went wrong."""
-    problems: list[EccError] = []
-    if place.enabled_since() is not None:
-        from ecc_orch.checkpoints.hookless import queue_unlinked
-        from ecc_orch.checkpoints.installed import hooks_run
-
-        with locked(place.git_dir):
-            queue_unlinked(place)
-        if not (hooks_run(place) or "GEMINI_CLI" in os.environ):  # it switches them off for its commands
-            problems.append(
-                EccError("git no longer runs ecc's hooks here, so commits are not linked", "run `ecc enable`")
-            )
-    if queue.waiting(place.git_dir):
-        from ecc_orch.checkpoints.scribe import drain, is_held
-
-        for job_file in queue.waiting(place.git_dir):
-            is_held(job_file, wait=True)
-        with locked(place.git_dir):
-            problems += drain(store, place.git_dir, thorough=True)
-    return problems
-
-
-def catch_up_with(git_dir: str) -> list[EccError]:
-    with Store.open() as store:
-        return checkpoints_of(store, Place(str(Path(git_dir).parent), git_dir))

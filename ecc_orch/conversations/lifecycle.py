@@ -1,13 +1,11 @@
 """What the user does to a conversation's tracking. None of it touches the agent."""
 
-import os
 import time
 
 from msgspec.structs import replace
 
 from ecc_orch.conversations import lookup, tracking
 from ecc_orch.conversations.place import Place, place_of
-from ecc_orch.conversations.whereabouts import locate
 from ecc_state import conversations
 from ecc_state.conversations import Conversation
 from ecc_state.errors import EccError
@@ -30,9 +28,8 @@ def put_in(store: Store, conversation: Conversation, condition: Condition, place
 
 def set_at_rest(conversation: Conversation, place: Place | None) -> None:
     """Tell the hooks that nothing it has done so far is waiting for a commit."""
-    found = locate(conversation.id, os.environ, conversation.agent)
-    if found and place and place.enabled_since() is not None:
-        place.mark(conversation.id, size=found.size, rested=time.time())
+    if place and place.enabled_since() is not None:
+        place.mark(conversation.id, rested=time.time())
 
 
 def stop(store: Store, conversation: Conversation) -> Conversation:
@@ -57,8 +54,8 @@ def to_adopt(store: Store, name: str | None, source: Place, target: Place) -> Co
         raise EccError(f"cannot adopt into {target.worktree}: ecc is not enabled there", "run `ecc enable` first")
     there = lookup.in_worktree(store, source)
     if name is None:
-        recent = [one for one in there if one.live and time.time() - one.last_active < _RECENT_SECONDS]
-        return only_one(recent, source.worktree)
+        recent = [one for one in there if time.time() - one.last_active < _RECENT_SECONDS]
+        return only_one([one for one in recent if one.live] or recent, source.worktree)
     conversation = lookup.named(store, name)
     if conversation.worktree not in (source.worktree, target.worktree):
         where = conversation.worktree or conversation.folder
@@ -67,7 +64,7 @@ def to_adopt(store: Store, name: str | None, source: Place, target: Place) -> Co
 
 
 def adopt(store: Store, conversation: Conversation, source: Place, target: Place) -> Conversation:
-    target.mark(conversation.id, adopted=conversation.agent, left=False)
+    target.adopt(conversation.id, conversation.agent)
     if source.enabled_since() is not None:
         source.mark(conversation.id, left=True)
     return put_in(store, conversation, "adopted", target)

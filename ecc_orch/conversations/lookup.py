@@ -65,7 +65,7 @@ def in_worktree(store: Store, place: Place) -> list[Conversation]:
     from ecc_orch.conversations.catching_up import conversations_of
 
     here = [one for one in conversations_of(store, place) if one.worktree == place.worktree]
-    return sorted(here, key=lambda one: one.last_active, reverse=True)
+    return sorted(here, key=lambda one: max(one.last_active, one.resumed_at), reverse=True)
 
 
 def current(store: Store, place: Place) -> Conversation:

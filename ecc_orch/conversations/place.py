@@ -8,6 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_MOST_FILES = 2000
+
 
 class Place:
     def __init__(self, worktree: str, admin: str) -> None:
@@ -33,14 +35,25 @@ class Place:
         """Whether a conversation that began here, and was last written at that time, is one to track."""
         return written >= (self.enabled_since() or float("inf"))
 
-    def marks(self) -> "dict[str, dict[str, Any]]":
-        """For each conversation: `size`, how far its work is linked; `rested`, when it was last stopped or restored;
-        `adopted`, its agent, if it came from another worktree; and `left`, if it went to one."""
-        return read_json(f"{self.own}/marks.json")
+    def marks(self, conversation_id: str) -> "dict[str, Any]":
+        """`files`: when each was last linked to it. `rested`: when it was last stopped, attached or restored, which
+        settles all that it had done. `left`: it was adopted elsewhere."""
+        return read_json(f"{self.own}/marks/{conversation_id}.json")
 
     def mark(self, conversation_id: str, **facts: object) -> None:
-        marks = self.marks()
-        write_json(f"{self.own}/marks.json", marks | {conversation_id: marks.get(conversation_id, {}) | facts})
+        write_json(f"{self.own}/marks/{conversation_id}.json", self.marks(conversation_id) | facts)
+
+    def mark_linked(self, conversation_id: str, files: list[str], at: float) -> None:
+        known = self.marks(conversation_id).get("files", {}) | dict.fromkeys(files, at)
+        self.mark(conversation_id, files=dict(sorted(known.items(), key=lambda pair: pair[1])[-_MOST_FILES:]))
+
+    def adopted(self) -> dict[str, str]:
+        """The agent of each conversation that came from another worktree."""
+        return read_json(f"{self.own}/adopted.json")
+
+    def adopt(self, conversation_id: str, agent: str) -> None:
+        write_json(f"{self.own}/adopted.json", self.adopted() | {conversation_id: agent})
+        self.mark(conversation_id, left=False)
 
 
 def place_of(folder: str) -> Place | None:

@@ -164,6 +164,6 @@ def with_last_prompt(store: Store, conversation: Conversation, *, record: bool) 
         outline = format_of(conversation.agent).outline(Path(conversation.transcript), conversation.id)
     except (OSError, EccError):
         return conversation
-    prompt = shorten("".join(Redactor(worker_of(store, conversation)).texts(outline.prompts[-1:])), _PROMPT_LENGTH)
+    prompt = shorten("".join(Redactor(worker_of(store, conversation)).prompts(outline.prompts[-1:])), _PROMPT_LENGTH)
     after = replace(conversation, last_prompt=prompt, last_prompt_turn=outline.turns)
     return _record(store, conversation, after) if record else after

@@ -9,8 +9,6 @@ from contextlib import suppress
 from ecc_orch.agents import homes
 
 _HEAD_BYTES = (16 * 1024, 4 * 2**20)  # a long first prompt comes before the folder
-_TAIL_BYTES = 2**20
-_CALL_MARKS = (b'"tool_use"', b'"function_call"', b'"custom_tool_call"', b'"toolCalls"')
 _CODEX_ID_LENGTH = 36
 _CLAUDE_NAME_LENGTH = 200
 _OPENCODE_SESSIONS = """
@@ -19,11 +17,6 @@ SELECT id, directory, time_created, written FROM (
     SELECT time_updated FROM message WHERE session_id = session.id ORDER BY time_created DESC LIMIT 1), 0)) AS written
   FROM session WHERE parent_id IS NULL AND coalesce(id = :id, 1)
 ) WHERE written >= :since
-"""
-_OPENCODE_CALLS = """
-SELECT CAST(json_extract(data, '$.state.input') AS BLOB) AS input
-FROM (SELECT * FROM part WHERE session_id = :id AND time_created > :after ORDER BY rowid DESC LIMIT 500)
-WHERE json_extract(data, '$.type') = 'tool'
 """
 
 
@@ -35,18 +28,6 @@ class Found:
     ) -> None:
         self.agent, self.id, self.transcript, self.folder = agent, id, transcript, folder
         self.started, self.written, self.size = started, written, size
-
-    def has_more_after(self, size: int) -> bool:
-        """More than `calls_after` reads. Nobody writes that much without tools."""
-        return self.agent != "opencode" and self.size - size > _TAIL_BYTES
-
-    def calls_after(self, size: int) -> list[bytes]:
-        """The records of its latest tool calls, unparsed, of those made since it had that size."""
-        if self.agent == "opencode":
-            return [row["input"] or b"{}" for row in _rows(self.transcript, _OPENCODE_CALLS, id=self.id, after=size)]
-        with open(self.transcript, "rb") as file:
-            file.seek(max(size if size <= self.size else 0, self.size - _TAIL_BYTES))
-            return [line for line in file.read(_TAIL_BYTES).split(b"\n") if any(mark in line for mark in _CALL_MARKS)]
 
 
 class _Search:
@@ -117,7 +98,7 @@ def _gemini(search: _Search) -> Iterator[Found]:
 def _opencode(search: _Search) -> Iterator[Found]:
     path = homes.opencode_database(search.env)
     if search.recent(path) or search.recent(f"{path}-wal"):
-        for row in _rows(path, _OPENCODE_SESSIONS, id=search.id, since=search.since * 1000):
+        for row in opencode_rows(path, _OPENCODE_SESSIONS, id=search.id, since=search.since * 1000):
             started, written = row["time_created"] / 1000, row["written"] / 1000
             yield Found("opencode", row["id"], path, row["directory"], started, written, row["written"])
 
@@ -164,7 +145,7 @@ def _names(folder: str) -> list[str]:
     return []
 
 
-def _rows(database: str, statement: str, **values: object) -> "list[Row]":
+def opencode_rows(database: str, statement: str, **values: object) -> "list[Row]":
     from pathlib import Path
 
     from ecc_state.errors import EccError

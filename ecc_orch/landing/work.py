@@ -3,9 +3,9 @@
 import tempfile
 import threading
 
-from ecc_orch.conversations.of_workers import linked
+from ecc_orch.checkpoints.for_workers import linked
 from ecc_orch.landing import in_memory
-from ecc_orch.system.git import Git
+from ecc_orch.system.git import UNFINISHED, Git
 from ecc_orch.worktrees import seeds
 from ecc_orch.worktrees.manifest import progress_refs, read_manifest
 from ecc_orch.worktrees.ownership import Worktree
@@ -13,7 +13,6 @@ from ecc_orch.worktrees.save import CACHES
 from ecc_orch.worktrees.snapshot import scratch_index, stage_everything
 from ecc_state.errors import EccError
 
-_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 _committing = threading.Lock()
 
 
@@ -75,7 +74,7 @@ def _in_worktree(tree: Worktree, left_out: seeds.NotWork) -> tuple[str, str]:
     admin = tree.confirmed_admin()
     git = tree.git(admin)
     head, tip = git.commit_of("HEAD"), git.commit_of(f"refs/heads/{tree.worker.branch}")
-    if any((admin / name).exists() for name in _UNFINISHED) or git.run("ls-files", "--unmerged"):
+    if any((admin / name).exists() for name in UNFINISHED) or git.run("ls-files", "--unmerged"):
         raise EccError(f"a merge or rebase is unfinished in {tree.path}", "finish or abort it there")
     # On another branch, which may be the target itself, a commit of ours would land unchecked.
     elsewhere = git.answer("symbolic-ref", "--quiet", "HEAD") not in (None, f"refs/heads/{tree.worker.branch}")

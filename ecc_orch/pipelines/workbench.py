@@ -5,7 +5,7 @@ import os
 
 from msgspec.structs import replace
 
-from ecc_orch.conversations.of_workers import linked
+from ecc_orch.checkpoints.for_workers import linked
 from ecc_orch.landing import in_memory
 from ecc_orch.supervisor.checks import check_failure
 from ecc_orch.worktrees import seeds

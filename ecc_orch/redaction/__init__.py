@@ -12,11 +12,11 @@ def redact(text: str) -> str:
     return redact_all([text])[0]
 
 
-def redact_all(texts: Sequence[str]) -> list[str]:
-    """One scan for many texts. One that is a JSON object or array stays valid JSON."""
+def redact_all(texts: Sequence[str], values: Sequence[str] = ()) -> list[str]:
+    """One scan for many texts. One that is a JSON object or array stays valid JSON. `values` are known secrets."""
     from ecc_orch.redaction import documents  # compiling its patterns is not worth it to a command that only reads
 
-    return documents.redact_texts(texts)
+    return documents.redact_texts(texts, values)
 
 
 def redact_lightly(text: str) -> str:
@@ -26,8 +26,8 @@ def redact_lightly(text: str) -> str:
     return documents.redact_texts([text], with_rule_set=False)[0]
 
 
-def redact_records(records: Sequence[bytes]) -> list[bytes]:
+def redact_records(records: Sequence[bytes], values: Sequence[str] = ()) -> list[bytes]:
     """Each is one JSON value on one line, and stays so. One with no secret comes back byte for byte."""
     from ecc_orch.redaction import documents
 
-    return documents.redact_records(records)
+    return documents.redact_records(records, values)

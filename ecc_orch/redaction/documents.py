@@ -110,24 +110,24 @@ class _Document:
         return "".join([*parts, source[done:]])
 
 
-def redact_texts(texts: Sequence[str], *, with_rule_set: bool = True) -> list[str]:
+def redact_texts(texts: Sequence[str], values: Sequence[str] = (), *, with_rule_set: bool = True) -> list[str]:
     wanted: set[str] = set()
     documents = [_parsed(text, wanted) for text in texts]
     wanted.update(text for text, document in zip(texts, documents, strict=True) if not document)
-    changed = changes(wanted, with_rule_set=with_rule_set)
+    changed = changes(wanted, values, with_rule_set=with_rule_set)
     return [
         (document.redacted(changed) or text) if document else changed.get(text, text)
         for text, document in zip(texts, documents, strict=True)
     ]
 
 
-def redact_records(records: Sequence[bytes]) -> list[bytes]:
+def redact_records(records: Sequence[bytes], values: Sequence[str]) -> list[bytes]:
     wanted: set[str] = set()
     try:
         documents = [_Document(record.decode(errors="surrogateescape"), wanted) for record in records]
     except ValueError as error:
         raise EccError(f"cannot redact secrets: a record is not JSON: {error}") from None
-    changed = changes(wanted)
+    changed = changes(wanted, values)
     return [
         text.encode(errors="surrogateescape") if (text := document.redacted(changed)) else record
         for record, document in zip(records, documents, strict=True)

@@ -23,6 +23,8 @@ _PREFIXED = [
     )
 ]
 _URL_PASSWORD = re.compile(rb"""://[^\s/:"'<>]{0,256}:(?!\d+[?#,;])([^\s/"<>]{1,512})@[\w\[$<{]""")
+_IN_XML = re.compile(rb"<(?i:password|passwd|secret|token|api-?_?key)>([^<>\s]{3,512})</")
+_IN_NETRC = re.compile(rb"login[ \t]+\S{1,256}\s+password[ \t]+([^\s\"']{3,512})")
 
 _KEY_BEGINS = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_ENDS = re.compile(rb"-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
@@ -38,7 +40,8 @@ def starts_like_a_key(value: bytes) -> bool:
 def find(view: bytes) -> Iterator[tuple[int, int]]:
     for pattern in _PREFIXED:
         yield from (found.span() for found in pattern.finditer(view))
-    yield from (found.span(1) for found in _URL_PASSWORD.finditer(view) if not is_placeholder(found[1].decode()))
+    for pattern in (_URL_PASSWORD, _IN_XML, _IN_NETRC):
+        yield from (found.span(1) for found in pattern.finditer(view) if not is_placeholder(found[1].decode()))
     yield from _private_keys(view)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 from ecc_orch.redaction import entropy, names, rule_set, shapes
+from ecc_orch.system.environment import SHORTEST
 
 REDACTED = "REDACTED"
 
@@ -16,7 +17,7 @@ _BLANKED = (
 )
 
 
-def changes(texts: Iterable[str], *, with_rule_set: bool = True) -> dict[str, str]:
+def changes(texts: Iterable[str], values: Iterable[str], *, with_rule_set: bool = True) -> dict[str, str]:
     """What each text that holds a secret becomes."""
     listed = list(texts)
     views = [_view(text) for text in listed]
@@ -26,7 +27,7 @@ def changes(texts: Iterable[str], *, with_rule_set: bool = True) -> dict[str, st
     for start, end in _find(_GAP.join(views), with_rule_set):
         suspects.update(range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)))
     spans = {listed[index]: list(_find(views[index], with_rule_set)) for index in suspects}
-    for value in names.in_environment():
+    for value in names.in_environment() | {value for value in values if len(value) >= SHORTEST}:
         for text in [text for text in listed if value in text]:
             spans.setdefault(text, []).extend(found.span() for found in re.finditer(re.escape(value), text))
     return {text: _replace(text, found) for text, found in spans.items() if found}

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ecc_orch.conversations.of_workers import write_checkpoints
+from ecc_orch.checkpoints.for_workers import redact_before_teardown, write_checkpoints
 from ecc_orch.landing.combine import combined_base
 from ecc_orch.landing.merge import Mendable, land
 from ecc_orch.landing.trial import clear_away
@@ -182,6 +182,7 @@ def _tear_down(worker: Worker) -> Changes:
     if not worker.standing:
         return {"tree": worker.tree}
     _end_processes(worker)
+    redact_before_teardown(worker)
     with _changing(worker) as (tree, resumed):
         if resumed:
             clear_away(worker)

@@ -31,13 +31,17 @@ GIT_LOCATION = (
     "GIT_WORK_TREE",
 )
 _CALLERS_SHELL = ("_", "COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL", "TMUX", "TMUX_PANE")
-# An agent that sees these takes itself for a child session and saves no transcript.
+# An agent that sees these is a child session: it saves no transcript, and its commits count as the parent's.
 _PARENT_AGENT = (
     "CLAUDECODE",
     "CLAUDE_CODE_CHILD_SESSION",
     "CLAUDE_CODE_ENTRYPOINT",
     "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_CODE_SSE_PORT",
+    "CODEX_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "GEMINI_CLI",
+    "OPENCODE",
 )
 _PARENT_WORKER = (OWNER, "ECC_PORT", "ECC_RESULT_FILE", "ECC_SESSION", "ECC_STEP", "ECC_TASK_FILE", "ECC_WORKER")
 _EVERYDAY = re.compile(

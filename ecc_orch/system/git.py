@@ -17,6 +17,9 @@ require_programs("git")  # GitPython cannot even be imported without it
 
 import git as gitpython  # noqa: E402
 
+# In git's folder for a worktree, each of these means that a merge, a pick or a rebase is under way.
+UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
 
 class GitError(EccError):
     pass

@@ -75,7 +75,8 @@ def behind(stores: Stores, git: Git, name: str) -> tuple[str | None, list[Checkp
         here = stores.read(ids)
         if not ids:
             raise EccError(
-                f"commit {commit[:12]} is linked to no session", "`ecc session attach` links the last commit"
+                f"commit {commit[:12]} is linked to no session",
+                "`ecc session attach` links one" if commit == git.commit_of("HEAD") else None,
             )
         if not here:
             raise EccError(f"commit {commit[:12]} names checkpoint {ids[-1]}, which is not in this clone", _FETCH)
@@ -84,11 +85,11 @@ def behind(stores: Stores, git: Git, name: str) -> tuple[str | None, list[Checkp
     if len(matching) > 1:
         raise EccError(f'"{name}" could mean {len(matching)} checkpoints', "give more of the id")
     if not matching:
-        raise EccError(f'there is no checkpoint or commit "{name}"', f"see `ecc checkpoint list`, or {_FETCH}")
+        raise EccError(f'there is no checkpoint or commit "{name}"', f"see `ecc checkpoint list`; {_FETCH}")
     return None, stores.read(matching), []
 
 
-_FETCH = "get it with `ecc checkpoint fetch REMOTE`"
+_FETCH = "if it was made in another clone, get it with `ecc checkpoint fetch REMOTE`"
 
 
 def of_branch(git: Git, branch: str, base: str | None) -> tuple[dict[str, list[str]], list[str]]:

@@ -195,9 +195,9 @@ def test_import_stores_past_conversations_for_inspection_only(world):
     assert (shown["imported"], shown["commits"], shown["tokens"]["total"]) == (True, [], 440)
     assert world.git("rev-parse", "HEAD") == head
     remote = bare_remote(world)
-    assert world.json("checkpoint", "push", "origin")["imported_left_out"] == 1
+    assert world.json("checkpoint", "push", "origin")["left_out"] == 1
     assert world.git("for-each-ref", cwd=remote) == ""
-    assert world.json("checkpoint", "push", "origin", "--imported")["sent"] == 1
+    assert world.json("checkpoint", "push", "origin", "--all")["sent"] == 1
     assert "not a date" in world.refused("import", "--since", "1/2/2026")
 
 

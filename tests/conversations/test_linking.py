@@ -51,20 +51,119 @@ def test_a_checkpoint_is_in_entires_format_and_needs_no_command_to_appear(enable
     enabled.git("fsck", "--strict")
 
 
+def by_hand(world, name, text="by hand\n"):
+    world.run("sh", "-c", f"sleep 0.02; cat > {name}", stdin=text)  # past the grain of a file's time
+
+
 def test_only_conversations_that_had_a_hand_in_it_are_linked(enabled):
-    Chat(enabled).ask("What does app.py do?").finish()
-    enabled.write(enabled.repo / "app.py", "by hand\n")
+    reader = Chat(enabled).ask("What does app.py do?").use("Read", file_path=str(enabled.repo / "app.py")).finish()
+    by_hand(enabled, "app.py")
+    reader.ask("And why?").finish()
     assert commit(enabled) == []
-    chat = Chat(enabled).ask("Two files").write("a.py").write("b.py").finish()
-    enabled.write(enabled.repo / "a.py", "touched up by hand\n")
-    for name in ("a.py", "b.py"):
+    chat = Chat(enabled).ask("Three files").write("a.py").write("b.py")
+    chat.use("Bash", lambda: by_hand(enabled, "c.py"), command="make").finish()
+    for name in ("c.py", "a.py", "b.py"):
         enabled.git("add", name)
         enabled.git("commit", "-qm", name)
         assert sessions_behind(enabled) == {chat.id}
-    enabled.write(enabled.repo / "a.py", "by hand alone\n")
+        enabled.git("stash", "-qu")
+        enabled.git("commit", "-q", "--allow-empty", "-m", "Pulled")
+        enabled.git("stash", "pop", code=None)
+    by_hand(enabled, "a.py")
     assert commit(enabled) == []
-    chat.turn("c.py")
+    chat.turn("d.py")
     assert commit(enabled, env={"ECC_LINK": "0"}) == []
+    by_hand(enabled, "d.py")
+    assert commit(enabled) == []
+
+
+def test_after_a_reset_each_link_follows_its_change(enabled):
+    linked = {}
+    for name in ("a.py", "b.py", "c.py"):
+        Chat(enabled).turn(name, f"def {name[0]}(): return 'speling'\n")
+        linked[name] = commit(enabled)
+    enabled.git("reset", "-q", "HEAD~3")
+    enabled.git("switch", "-qc", "other")
+    by_hand(enabled, "b.py", "def b(): return 'spelling'\n")
+    by_hand(enabled, "c.py", "print(1 + 1)\n")
+    for name, wanted in (linked | {"c.py": []}).items():
+        enabled.git("add", name)
+        enabled.git("commit", "-qm", name)
+        assert trailers(enabled) == wanted
+
+
+def test_new_work_in_the_middle_of_a_rebase_gets_its_own_link(enabled):
+    first = Chat(enabled).turn("a.py")
+    commit(enabled)
+    enabled.git("rebase", "-qi", "HEAD~", env={"GIT_SEQUENCE_EDITOR": "sed -i.old 1s/^pick/edit/"})
+    second = Chat(enabled).turn("mid.py")
+    commit(enabled)
+    enabled.git("rebase", "--continue")
+    enabled.git("rebase", "-q", "-x", "git commit -q --amend -m Again", "HEAD~2")
+    assert (sessions_behind(enabled, "HEAD~"), sessions_behind(enabled)) == ({first.id}, {second.id})
+
+
+def test_checkpoints_that_are_written_late_or_again_keep_their_own_part(enabled):
+    chat = Chat(enabled)
+    for name in ("a.py", "b.py"):
+        chat.turn(name)
+        commit(enabled, env={"ECC_HOME": "/dev/null/nowhere"})
+    chat.turn("later.py")
+
+    def parts():
+        listed = enabled.json("checkpoint", "list", "main")["checkpoints"]
+        return [(one["sessions"][0]["prompts"], one["tokens"]["total"]) for one in listed]
+
+    assert parts() == [(["Write b.py"], 220), (["Write a.py"], 220)]
+    enabled.git("switch", "-q", "--detach", "HEAD~")
+    enabled.ecc("session", "attach", chat.id, "--review")
+    assert parts() == [(["Write b.py"], 220), (["Write a.py"], 220)]
+
+
+def test_a_commit_whose_last_hook_never_ran_still_gets_its_checkpoint(enabled):
+    (enabled.repo / ".git/hooks/post-commit").chmod(0o644)
+    chats = []
+    for name in ("a.py", "b.py"):
+        chats.append(Chat(enabled).turn(name))
+        commit(enabled)
+    assert [sessions_behind(enabled, name) for name in ("HEAD~", "HEAD")] == [{chat.id} for chat in chats]
+
+
+def test_each_commit_is_redacted_with_its_own_variables_and_holds_no_pipe_of_the_callers(enabled):
+    chats = [Chat(enabled).open().ask("Work") for _ in range(2)]
+    for number, chat in enumerate(chats):
+        chat.write(f"{number}.py")
+        enabled.git("add", "-A")
+        enabled.run("sh", "-c", "git commit -qm Work 5>&1 | cat", env={"MY_TOKEN": f"plainword{number}"})
+    for number, chat in enumerate(chats):
+        chat.finish(f"It is plainword{number}")
+    until(lambda: not list(enabled.repo.glob(".git/ecc/queue/*")))
+    assert "It is REDACTED" in (stored := everything_in_git(enabled)) and "plainword" not in stored
+
+
+def test_a_checkpoint_of_a_commit_that_was_thrown_away_is_not_pushed(enabled):
+    Chat(enabled).turn("kept.py")
+    kept = commit(enabled)
+    Chat(enabled).turn("regretted.py")
+    commit(enabled)
+    enabled.git("reset", "-q", "--hard", "HEAD~")
+    remote = bare_remote(enabled)
+    assert enabled.json("checkpoint", "push", "origin", "--dry-run")["checkpoints"] == kept
+    assert everything_in_git(enabled, remote) == ""
+    enabled.ecc("checkpoint", "push", "origin")
+    assert "kept.py" in (stored := everything_in_git(enabled, remote)) and "regretted" not in stored
+
+
+def test_disable_keeps_a_hook_that_was_installed_meanwhile_and_a_job_that_failed(world):
+    world.write(world.repo / ".git/hooks/post-commit", "#!/bin/sh\n", mode=0o755)
+    world.ecc("enable")
+    world.write(world.repo / world.git("rev-parse", "--git-path", "hooks/pre-push"), "#!/bin/sh\n# new\n", mode=0o755)
+    chat, settings = Chat(world).turn("a.py"), world.write(world.repo / ".entire/settings.json", "{broken")
+    commit(world)
+    assert "is not written" in world.ecc("disable").stderr
+    assert (world.repo / ".git/hooks/pre-push").read_text() == "#!/bin/sh\n# new\n"
+    settings.unlink()
+    assert sessions_behind(world) == {chat.id}
 
 
 def test_a_commit_in_mid_turn_is_completed_when_the_turn_ends(enabled):

@@ -36,6 +36,7 @@ def test_a_conversation_goes_on_in_a_second_clone(enabled, elsewhere, model, age
     first = model.script({"shell": f"echo {KEY}"}, COMMIT, {"text": "The cart is in."})
     enabled.run(*shlex.split(BY_HAND[agent]), f"{first} with {KEY}")
     assert bool(trailers(enabled)) == (agent != "gemini")
+    enabled.git("commit", "-q", "--amend", "-m", "The cart")
     (tracked,) = enabled.json("session", "list")
     assert (tracked["status"], tracked["turns"], tracked["checkpoints"]) == ("ended", 1, 1)
     used = sum(sum(request["usage"].values()) for request in model.asked(first))
@@ -59,6 +60,19 @@ def test_a_conversation_goes_on_in_a_second_clone(enabled, elsewhere, model, age
 
 
 @pytest.mark.parametrize("agent", SET_UP)
+def test_a_commit_by_hand_of_what_an_agent_wrote_is_linked(enabled, model, agent):
+    SET_UP[agent].set_up(enabled, model)
+    task = model.script({"write": (enabled.repo / "edited.py", "one\n")}, {"shell": "echo two > made.py"})
+    enabled.run(*shlex.split(BY_HAND[agent]), task)
+    enabled.write(enabled.repo / "edited.py", "touched up\n")
+    enabled.write(enabled.repo / "mine.py", "by hand\n")
+    for name, is_linked in {"mine.py": False, "made.py": True, "edited.py": True}.items():
+        enabled.git("add", name)
+        enabled.git("commit", "-qm", name)
+        assert bool(trailers(enabled)) == is_linked, name
+
+
+@pytest.mark.parametrize("agent", SET_UP)
 def test_a_workers_commits_and_leftovers_stay_linked_through_a_squash(enabled, model, agent):
     SET_UP[agent].set_up(enabled, model)
     task = model.script(COMMIT, {"shell": "echo $DEPLOY_TARGET > left.txt; cat left.txt"}, {"text": "Done."})
@@ -67,8 +81,8 @@ def test_a_workers_commits_and_leftovers_stay_linked_through_a_squash(enabled, m
     enabled.ecc("wait", "s")
     worker = enabled.workers()["w"]
     until(lambda: enabled.git("for-each-ref", "refs/entire"))
-    enabled.ecc("merge", "s", "--squash")
-    enabled.ecc("down", "s")
+    for command in (["down", "s"], ["merge", "s", "--squash"])[:: 1 if agent in ("claude", "opencode") else -1]:
+        enabled.ecc(*command)
     assert len(trailers(enabled)) == 2
     assert sessions_behind(enabled) == {worker["conversationId"]}
     assert enabled.json("checkpoint", "show")["tokens"]["total"] == worker["tokens"]

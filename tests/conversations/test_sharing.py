@@ -128,8 +128,8 @@ def test_resume_fetches_what_it_needs_and_counts_no_token_twice(enabled, elsewhe
     elsewhere.ecc("checkpoint", "push", "private")
     enabled.git("pull", "-q", "origin", "cart")
     assert "checkpoint fetch" in enabled.refused("checkpoint", "show")
-    local = shared.path.read_text()
-    assert "more turns than the local log" in enabled.ecc("session", "resume", "cart").stderr
+    local = shared.ask("Meanwhile").finish().path.read_text()
+    assert "turns that the local log lacks" in enabled.ecc("session", "resume", "cart").stderr
     assert shared.path.read_text() == local
     with open(enabled.json("session", "resume", "cart", "--force")["backup"]) as backup:
         assert backup.read() == local

@@ -34,13 +34,16 @@ class Chat:
         self.add("user", prompt)
         return self
 
-    def write(self, name, text="text\n", folder=None, output="ok"):
+    def use(self, tool, act=lambda: None, **given):
         """One model call."""
-        path, call = (folder or self.folder) / name, f"toolu_{uuid.uuid4().hex}"
-        self.reply({"type": "tool_use", "id": call, "name": "Write", "input": {"file_path": str(path)}}, "tool_use")
-        self.world.write(path, text)
-        self.add("user", [{"type": "tool_result", "tool_use_id": call, "content": output}])
+        call = f"toolu_{uuid.uuid4().hex}"
+        self.reply({"type": "tool_use", "id": call, "name": tool, "input": given}, "tool_use")
+        self.add("user", [{"type": "tool_result", "tool_use_id": call, "content": act() or "ok"}])
         return self
+
+    def write(self, name, text="text\n", folder=None, output="ok"):
+        path = (folder or self.folder) / name
+        return self.use("Write", lambda: self.world.write(path, text) and output, file_path=str(path))
 
     def finish(self, words="Done."):
         """One model call."""

@@ -39,19 +39,21 @@ def resume(
 
     No commit or edit is ever discarded, and a local log is backed up before it is replaced.
     """
-    from ecc_orch.checkpoints import resuming
+    from ecc_orch.checkpoints import branches, resuming
 
     place = lookup.require_place()
     with Store.open() as store:
         write_waiting_checkpoints(store, place)
         if branch:
-            chosen = resuming.find_resumable(place, branch, remote, session)
+            chosen = branches.find_resumable(place, branch, remote, session)
             if chosen.newer_commits and not force:
                 behind = f"the last checkpoint of {branch} is {counted(chosen.newer_commits, 'commit')} behind its tip"
                 require_consent(f"{behind}. Resume from it, keeping those commits?", behind)
             if chosen.others:
                 note(f"That checkpoint also holds {listed(chosen.others)}; --session chooses.")
-            resumed = resuming.restore(store, resuming.switch(place, branch, chosen.tracks), chosen, overwrite=force)
+            resumed = resuming.restore(
+                store, branches.switch(place, chosen.branch or branch, chosen.tracks), chosen, overwrite=force
+            )
         else:
             picked = lookup.named(store, session) if session else _pick(store, place)
             resumed = resuming.resume_tracked(store, place, picked, overwrite=force)
@@ -80,7 +82,7 @@ def _hand_over(resumed: "Resumed", as_json: bool) -> None:
     if resumed.backup:
         note(f"The local log was backed up to {resumed.backup}.")
     if resumed.local_is_behind:
-        note("warning: the checkpoint has more turns than the local log, which was kept; --force replaces it")
+        note("warning: the checkpoint has turns that the local log lacks, and that was kept; --force replaces it")
     elsewhere = "" if os.path.samefile(resumed.folder, ".") else f"cd {shlex.quote(resumed.folder)} && "
     line = elsewhere + shlex.join(resumed.command)
     if as_json:
