@@ -4,12 +4,11 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import msgspec
 import typer
 
 from ecc_cli.output import note, print_error, print_lines
 from ecc_orch import requests
-from ecc_orch.launch.order import Launched, Order
+from ecc_orch.launch.order import Order
 from ecc_orch.output_log import last_lines
 from ecc_orch.rules.progress import is_on_its_way
 from ecc_orch.supervisor import client
@@ -50,7 +49,7 @@ def carry_out(
 
 def launch(order: Order) -> tuple[list[Worker], bool]:
     """Returns the workers once all that can start have, and whether that was all of them."""
-    launched = msgspec.convert(client.call("launch", msgspec.to_builtins(order), timeout=None), Launched)
+    launched = client.launch(order)
     with Store.open() as store, reassuring():
         chosen = [workers.get(store, uid) for uid in launched.uids]
         all_started = follow_start(store, chosen, launched.doubtful)

@@ -51,6 +51,7 @@ COMMANDS = (
     "orch",
     "gate",
     "multi",
+    "epic",
     "consult",
     "install",
     "uninstall",

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 from ecc_state.statuses import EPIC
 from ecc_state.store import Row
-from ecc_state.text import one_line
+from ecc_state.text import markdown_text, one_line
 
 UNKNOWN = "(unknown)"
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _READINESS = {
     "Attention items": "attentionCount",
     "Active sessions": "activeSessions",
@@ -131,6 +130,8 @@ class TextReport:
         total = section["totalCount"]
         yield from self.pick([f"GitHub epic coordination: {total} tracked"], [f"Tracked: {total}"])
         yield from self._facts({status.capitalize(): section[f"{status}Count"] for status in EPIC})
+        if section.get("staleUntil"):
+            yield from self._facts({"Stale": f"GitHub's rate limit lasts until {section['staleUntil']}"})
         for item in section["recent"]:
             yield from self._item(item)
 
@@ -139,8 +140,7 @@ class MarkdownReport(TextReport):
     indent, detail = "", "  - "
 
     def plain(self, value: object) -> str:
-        escaped = _MARKUP.sub(r"\\\g<0>", one_line(value))
-        return re.sub(r"&(?=#?\w+;)", "&amp;", escaped).replace("<", "&lt;").replace(">", "&gt;")
+        return markdown_text(value)
 
     def code(self, value: object) -> str:
         text = one_line(value)

@@ -17,6 +17,7 @@ class SupervisorSettings(Struct, frozen=True, rename="camel"):
     tool_timeout_seconds: Seconds = 1800
     limit_wait_seconds: Seconds = 30
     max_workers: Annotated[int, Meta(ge=1)] | None = None
+    epic_refresh_seconds: Seconds = 300
     idle_exit_seconds: Seconds = 60
 
 

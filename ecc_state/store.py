@@ -173,10 +173,10 @@ def require_known_ecc_version(path: Path, version: int | None) -> None:
 
 def as_document(row: Row, json_columns: Collection[str] = ()) -> Row:
     """A row with ECC's JSON spelling: camelCase keys, and JSON columns decoded."""
-    return {_camel(name): json.loads(value) if name in json_columns else value for name, value in row.items()}
+    return {camel(name): json.loads(value) if name in json_columns else value for name, value in row.items()}
 
 
-def _camel(name: str) -> str:
+def camel(name: str) -> str:
     first, *rest = name.split("_")
     return first + "".join(map(str.capitalize, rest))
 

@@ -9,10 +9,11 @@ from ecc_state.errors import EccError
 from ecc_state.sql import work_items as sql
 from ecc_state.sql.sessions import BY_ID as SESSION_BY_ID
 from ecc_state.statuses import BLOCKED_ITEM, CLOSED_ITEM, EPIC
-from ecc_state.store import Row, Store, as_document
+from ecc_state.store import Row, Store, as_document, camel
 
 CLAIMED = "in-progress"
 _OPTIONAL = ("source_id", "priority", "url", "owner", "repo_root", "session_id")
+_COLUMNS = {camel(name): name for name in (*_OPTIONAL, "created_at", "updated_at")}
 
 
 def _item(row: Row) -> Row:
@@ -27,6 +28,30 @@ def _row(store: Store, item_id: str) -> Row:
 
 def get(store: Store, item_id: str) -> Row:
     return _item(_row(store, item_id))
+
+
+def find(store: Store, item_id: str) -> Row | None:
+    row = store.row(sql.BY_ID, id=item_id)
+    return row and _item(row)
+
+
+def with_prefix(store: Store, start: str) -> list[Row]:
+    return list(map(_item, store.rows(sql.WITH_PREFIX, start=start, end=f"{start}\U0010ffff")))
+
+
+def epics_claimed_here(store: Store) -> list[Row]:
+    return list(map(_item, store.rows(sql.EPICS_CLAIMED_HERE)))
+
+
+def mirror(store: Store, item: Row, stored: Row | None) -> tuple[Row, bool]:
+    """Store an item whose truth lies elsewhere, unless it is `stored` already. Returns it, and whether it changed."""
+    if stored and all(stored[key] == value for key, value in item.items()):
+        return stored, False
+    now = now_iso()
+    item = item | {"createdAt": stored["createdAt"] if stored else now, "updatedAt": now}
+    columns = {_COLUMNS.get(key, key): value for key, value in item.items()}
+    store.execute(sql.UPSERT, **columns | {"metadata": json.dumps(item["metadata"])})
+    return item, True
 
 
 def recent(store: Store, limit: int) -> list[Row]:

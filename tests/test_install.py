@@ -120,8 +120,9 @@ def test_the_node_eccs_files_and_records_are_left_alone(world):
         database.execute("INSERT OR REPLACE INTO install_state VALUES (?, ?, ?, ?, ?, ?, ?)", row)
     before, imported = files(root), health(world)
     result = world.json("install", "--profile", "developer")["result"]
-    assert actions(result) == {"orch-review.md": "create"}
-    assert sum("ecc did not write it" in warning for warning in result["warnings"]) == len(SLASH_COMMANDS) - 1
+    not_eccs = [command.name for command in SLASH_COMMANDS if command.name.startswith(("epic-", "orch-review"))]
+    assert actions(result) == {f"{name}.md": "create" for name in not_eccs}
+    assert sum("ecc did not write it" in warning for warning in result["warnings"]) == 11
     assert health(world)["healthyCount"] == imported["healthyCount"] + 1
     world.ecc("uninstall")
     assert (files(root), health(world)) == (before, imported)

@@ -1,5 +1,6 @@
 """`ecc supervisor`."""
 
+import os
 import time
 from typing import Annotated
 
@@ -28,6 +29,7 @@ _TAKE_OVER_SECONDS = 10
 def start(as_json: JsonFlag = False) -> None:
     """Start it, unless it is running."""
     client.sync()
+    client.share_github_access(os.environ)
     status(as_json)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ecc_cli.output import JsonFlag, print_json, print_lines
+from ecc_cli.output import JsonFlag, note, print_json, print_lines
 from ecc_cli.status_report import item_details, source_name
 from ecc_cli.stores import DbOption, open_store
 from ecc_state import work_items
@@ -121,6 +121,36 @@ def claim(
         _print_item(item, as_json=False)
     else:
         print("No open item is without an owner.")
+
+
+@command.command("sync-github")
+def sync_github(
+    repo: Annotated[str | None, typer.Option("--repo", "--github-repo", help="OWNER/NAME; by default origin.")] = None,
+    most: Annotated[int | None, typer.Option("--limit", min=1, help="Only the newest so many of each kind.")] = None,
+    db: DbOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Bring in a repository's open issues and pull requests, and close those that GitHub says are closed.
+
+    It only reads GitHub. Claims that were made here stay.
+    """
+    from ecc_orch.github.access import repository
+    from ecc_orch.github.client import GitHub
+    from ecc_orch.github.items import sync_items
+
+    with GitHub(repository(repo), note, read_only=True) as github, open_store(db, write=True) as store:
+        synced = sync_items(store, github, most)
+    for item_id in synced["notFound"]:
+        note(f"warning: {item_id} is no longer on GitHub, and stays open; `ecc work-items close` closes it")
+    if as_json:
+        print_json(synced)
+        return
+    changed = set(synced["changed"])
+    items = [*(item for item in synced["items"] if item["id"] in changed), *synced["closedItems"]]
+    counts = {"Open PRs": "prCount", "Open issues": "issueCount", "Closed stale items": "closedCount"}
+    lines = [f"GitHub sync: {synced['repo']}", *(f"  {name}: {synced[key]}" for name, key in counts.items())]
+    listed = [f"  - {item['id']} {item['status']}: {item['title']}" for item in items]
+    print_lines(lines + (listed or ["  Work items changed: none"]))
 
 
 def _required(item_id: str | None) -> str:

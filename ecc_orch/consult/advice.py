@@ -63,7 +63,9 @@ def _pipelines(query: str, target: Target) -> Iterator[Row]:
 def _command_line(command: SlashCommand, agent: str, query: str) -> str:
     words = ("-- " if query.startswith("-") else "") + shlex.quote(query)
     # A query names neither a plan file, nor a branch, nor services.
-    argument = {"multi-execute": "PLAN", "orch-review": "", "pm2": ""}.get(command.name, words)
+    argument = {"multi-execute": "PLAN", "orch-review": "", "pm2": ""}.get(
+        command.name, "ISSUE" if command.argument == "ISSUE" else words
+    )
     return f"{command.call(agent)} {argument}".rstrip()
 
 

@@ -9,6 +9,7 @@ class SlashCommand(NamedTuple):
     cues: str  # words of a request for which `ecc consult` suggests it
     argument: str = "DESCRIPTION"
     takes_agent: bool = True
+    afterwards: str = "gates"  # the text that tells the agent what to do with the outcome
 
     def call(self, agent: str) -> str:
         """The command line, up to the user's words."""
@@ -73,6 +74,26 @@ SLASH_COMMANDS = (
         argument="OBJECTIVE",
     ),
     SlashCommand(
-        "pm2", "Write the PM2 commands that run your services", "start service process daemon port", takes_agent=False
+        "pm2",
+        "Write the PM2 commands that run your services",
+        "start service process daemon port",
+        takes_agent=False,
+        afterwards="output",
+    ),
+    *(
+        SlashCommand(
+            f"epic-{verb}", description, "epic", argument="ISSUE", takes_agent=verb == "run", afterwards="epic"
+        )
+        for verb, description in {
+            "claim": "Claim a GitHub epic, so that nobody else works on it",
+            "decompose": "Turn a GitHub epic's checklist and sub-issues into work items",
+            "run": "Run a GitHub epic's tasks on parallel agents, once you approve the plan",
+            "validate": "Check a GitHub epic's tasks, dependencies and combined work",
+            "review": "Record your review of a GitHub epic",
+            "publish": "Post the result of a GitHub epic that is validated and approved",
+            "sync": "Bring GitHub's epics and the local record into step",
+            "unblock": "Make a blocked GitHub epic ready, once its dependencies are closed",
+            "release": "Give a GitHub epic back",
+        }.items()
     ),
 )

@@ -30,7 +30,7 @@ class Target(NamedTuple):
 
     def files(self, command: SlashCommand) -> dict[Path, str]:
         """The command's own file comes first. Where it can be said, only the user may invoke it."""
-        parts = ["call", "output" if command.name == "pm2" else "gates", "skill" if self.has_only_skills else "command"]
+        parts = ["call", command.afterwards, "skill" if self.has_only_skills else "command"]
         body = "\n".join((Path(__file__).parent / f"texts/{part}.md").read_text() for part in parts)
         body = body.format(call=command.call(self.agent), argument=command.argument)
         keys: dict[str, object] = {"description": command.description}

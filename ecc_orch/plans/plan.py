@@ -83,21 +83,20 @@ class Loaded(Struct, frozen=True):
 
 
 def load_plan(path: Path, overrides: dict[str, Any] | None = None) -> Loaded:
-    return _checked(_overlaid(read_document(path, "plan"), overrides or {}), f"the plan {path}")
+    return checked_plan(_overlaid(read_document(path, "plan"), overrides or {}), f"the plan {path}")
 
 
 def plan_for_tasks(
     tasks: list[str], settings: dict[str, Any], after: list[str], fallback_agent: str | None = None
 ) -> Loaded:
     """The plan for tasks given on the command line. Each worker is named after its task."""
-    if fallback_agent and not find_defaults(Path(), Settings).keys.keys() & {"agent", "launcherCommand"}:
-        settings = {"agent": fallback_agent} | settings
     named: dict[str, str] = {}
     for task in tasks:
         named[first_free(name_for_task(task), named.__contains__)] = task
-    return _checked(
+    return checked_plan(
         settings | {"workers": [{"name": n, "task": t, "dependsOn": after} for n, t in named.items()]},
         "the command line",
+        fallback_agent,
     )
 
 
@@ -116,9 +115,11 @@ def _overlaid(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _checked(document: dict[str, Any], source: str) -> Loaded:
+def checked_plan(document: dict[str, Any], source: str, fallback_agent: str | None = None) -> Loaded:
     defaults = find_defaults(Path(str(document.get("repoRoot") or ".").replace("\0", "")), Settings)
     document = _overlaid(defaults.keys, document)
+    if fallback_agent and not document.keys() & {"agent", "launcherCommand"}:
+        document["agent"] = fallback_agent
     workers = document.get("workers")
     if isinstance(workers, list) and len(workers) > MAX_WORKERS:
         raise EccError(

@@ -7,9 +7,9 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ecc_state
 from ecc_orch.system.environment import for_supervisor, require_programs
@@ -17,6 +17,9 @@ from ecc_state import workers
 from ecc_state.errors import EccError
 from ecc_state.home import ecc_home, private_dir
 from ecc_state.store import Store
+
+if TYPE_CHECKING:
+    from ecc_orch.launch.order import Launched, Order
 
 SOCKET_NAME = "supervisor.sock"
 _START_SECONDS = 30
@@ -114,6 +117,22 @@ def call(method: str, arguments: object = None, *, timeout: float | None = _ANSW
             return reply["result"]
         stop()
     raise EccError("the supervisor keeps going away", f"see {log_path()}")
+
+
+def launch(order: "Order") -> "Launched":
+    import msgspec
+
+    from ecc_orch.launch.order import Launched
+
+    return msgspec.convert(call("launch", msgspec.to_builtins(order), timeout=None), Launched)
+
+
+def share_github_access(env: Mapping[str, str]) -> None:
+    """For its refresh of claimed epics. A supervisor that is not running is not started for that."""
+    from ecc_orch.github.access import VARIABLES
+
+    if (access := {name: env[name] for name in VARIABLES if name in env}) and (connection := _connect()):
+        _exchange(connection, {"method": "github", "arguments": access, "build": build()}, _ANSWER_SECONDS)
 
 
 def sync() -> None:

@@ -40,6 +40,7 @@ def serve(*, on_demand: bool) -> NoReturn:
     _log_to_stderr()
     home = str(ecc_home())
     environment = for_supervisor(os.environ) | {"ECC_HOME": home, OWNER: f"supervisor:{home}"}
+    started_with = dict(os.environ)
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(home)
@@ -58,7 +59,7 @@ def serve(*, on_demand: bool) -> NoReturn:
 
     gc.freeze()
     gc.enable()
-    Service(on_demand=on_demand).run()
+    Service(on_demand=on_demand, started_with=started_with).run()
 
 
 def _log_to_stderr() -> None:

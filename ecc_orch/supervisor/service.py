@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,6 +15,7 @@ from ecc_orch.launch.accept import accept
 from ecc_orch.launch.order import Order
 from ecc_orch.launch.pane import install_shim
 from ecc_orch.output_log import rotate_if_large
+from ecc_orch.supervisor.epics import EpicRefresh
 from ecc_orch.supervisor.health import HealthPass
 from ecc_orch.supervisor.loop import SWEEP_SECONDS, Loop
 from ecc_orch.supervisor.process import LOCK_NAME, leave
@@ -32,7 +34,7 @@ _LAUNCH_SECONDS = 3
 
 
 class Service:
-    def __init__(self, *, on_demand: bool) -> None:
+    def __init__(self, *, on_demand: bool, started_with: Mapping[str, str]) -> None:
         self._on_demand = on_demand
         self._settings = load_config().supervisor
         self._started_at = now_iso()
@@ -41,11 +43,19 @@ class Service:
         self._loop = Loop(self._settings)
         self._health = HealthPass(self._settings, self._loop.take_health)
         self._forecast = Forecast()
+        self._epics = EpicRefresh()
+        self._epics.learn(started_with)
         install_shim()
         shared_pack.drop_leftovers()
         _drop_unrecorded_environments()
         self._server = Server(
-            {"launch": self._launch, "sync": self._sync, "gc": self._gc, "forecast": self._forecast.refresh},
+            {
+                "launch": self._launch,
+                "sync": self._sync,
+                "gc": self._gc,
+                "forecast": self._forecast.refresh,
+                "github": self._epics.learn,
+            },
             self._status,
         )
 
@@ -65,7 +75,12 @@ class Service:
         sweep_seconds = min(SWEEP_SECONDS, self._settings.idle_exit_seconds)
         interval = self._settings.health_interval_seconds
         run_periodically(
-            {self._health.run: interval, self._forecast.keep_current: interval, self._sweep: sweep_seconds}
+            {
+                self._health.run: interval,
+                self._forecast.keep_current: interval,
+                self._sweep: sweep_seconds,
+                self._epics.run: self._settings.epic_refresh_seconds,
+            }
         )
 
     def _sweep(self) -> None:

@@ -35,7 +35,7 @@ class Git:
     @classmethod
     def discover(cls, folder: str | Path, env: Mapping[str, str] | None = None) -> Self:
         """Whichever repository holds `folder`. For reading only."""
-        return cls(["-C", str(folder)], env)
+        return cls(["-C", os.path.abspath(folder)], env)
 
     @classmethod
     def repository(cls, git_dir: str | Path, env: Mapping[str, str] | None = None) -> Self:

@@ -1,8 +1,9 @@
 """The whole store at a glance, in the shape that ECC's `status --json` has."""
 
+from ecc_orch.github.limit import limited_until
 from ecc_orch.views.sessions import with_workers
 from ecc_state import sessions, work_items
-from ecc_state.clock import now_iso
+from ecc_state.clock import iso, now_iso
 from ecc_state.installs import ID_PREFIX, digests_in
 from ecc_state.sql import status as sql
 from ecc_state.statuses import EVENT_TYPES, FAILED_RUN, SUCCESSFUL_RUN
@@ -13,6 +14,7 @@ SKILL_RUN_WINDOW = 20
 
 def status(store: Store, limit: int) -> Row:
     """`limit` shortens the lists. It never changes a count."""
+    until = limited_until()
     with store.transaction(write=False):
         needy = store.rows(sql.NEEDY_WORKERS)
         sections = {
@@ -27,7 +29,7 @@ def status(store: Store, limit: int) -> Row:
                 "events": [as_document(row, ["payload"]) for row in store.rows(sql.PENDING, limit=limit)],
             },
             "workItems": work_items.counts(store) | {"items": work_items.recent(store, limit)},
-            "githubCoordination": work_items.epics(store, limit),
+            "githubCoordination": work_items.epics(store, limit) | ({"staleUntil": iso(until)} if until else {}),
         }
     readiness = _readiness(sections, needy) | {"workers": needy[:limit]}
     return {"dbPath": str(store.path), "generatedAt": now_iso(), "readiness": readiness, **sections}

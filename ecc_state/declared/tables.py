@@ -4,6 +4,8 @@ from typing import Any
 
 from sqlalchemy import Boolean, CheckConstraint, Column, Float, ForeignKey, Index, Integer, MetaData, Table, Text, func
 
+from ecc_state.statuses import EPIC_SOURCE
+
 metadata = MetaData()
 
 
@@ -130,7 +132,6 @@ _newest_first(work_items, "session_id", "updated_at")
 Index("idx_work_items_source_source_id", work_items.c.source, work_items.c.source_id)
 Index("idx_work_items_updated_at", work_items.c.updated_at, work_items.c.id)
 Index("idx_work_items_source_updated_at", work_items.c.source, work_items.c.updated_at)
-EPIC_SOURCE = "github-epic"
 EPIC_STATUS = func.json_extract(work_items.c.metadata, "$.coordination.status")
 Index("idx_work_items_epics", work_items.c.source, EPIC_STATUS, sqlite_where=work_items.c.source == EPIC_SOURCE)
 

@@ -3,8 +3,8 @@
 from sqlalchemy import bindparam, case, delete, exists, func, insert, or_, select
 
 from ecc_state.declared.building import newest, upsert
-from ecc_state.declared.tables import EPIC_SOURCE, EPIC_STATUS, closed_items, work_items
-from ecc_state.statuses import CLOSED_ITEM
+from ecc_state.declared.tables import EPIC_STATUS, closed_items, work_items
+from ecc_state.statuses import CLOSED_ITEM, EPIC_SOURCE
 
 _i, _c = work_items.c, closed_items.c
 _closed_by_hand = (_c.id == _i.id) & (_c.status == _i.status)
@@ -13,6 +13,7 @@ _rank = case({"critical": 0, "high": 1, "urgent": 1, "low": 3}, value=func.lower
 
 UPSERT = upsert(work_items)
 BY_ID = select(work_items).where(_i.id == bindparam("id"))
+WITH_PREFIX = select(work_items).where(_i.id >= bindparam("start"), _i.id < bindparam("end"))
 IS_CLOSED = select(_closed).select_from(work_items).where(_i.id == bindparam("id"))
 COUNT = select(func.count()).select_from(work_items)
 RECENT = newest(work_items, _i.updated_at)
@@ -30,7 +31,12 @@ UNMARK_CLOSED = delete(closed_items).where(_c.id == bindparam("id"))
 
 COUNT_EPICS = (
     select(EPIC_STATUS.label("status"), func.count().label("count"))
-    .where(_i.source == EPIC_SOURCE)
+    .where(_i.source == EPIC_SOURCE, _i.status != "closed")
     .group_by(EPIC_STATUS)
 )
 RECENT_EPICS = newest(work_items, _i.updated_at, _i.source == EPIC_SOURCE)
+EPICS_CLAIMED_HERE = select(work_items).where(
+    _i.source == EPIC_SOURCE,
+    _i.status.not_in(("closed", "done")),
+    func.json_extract(_i.metadata, "$.local.claimedHere") == 1,
+)

@@ -4,6 +4,8 @@ UPSERT = 'INSERT INTO work_items (id, source, source_id, title, status, priority
 
 BY_ID = 'SELECT work_items.id, work_items.source, work_items.source_id, work_items.title, work_items.status, work_items.priority, work_items.url, work_items.owner, work_items.repo_root, work_items.session_id, work_items.metadata, work_items.created_at, work_items.updated_at FROM work_items WHERE work_items.id = :id'
 
+WITH_PREFIX = 'SELECT work_items.id, work_items.source, work_items.source_id, work_items.title, work_items.status, work_items.priority, work_items.url, work_items.owner, work_items.repo_root, work_items.session_id, work_items.metadata, work_items.created_at, work_items.updated_at FROM work_items WHERE work_items.id >= :start AND work_items.id < :end'
+
 IS_CLOSED = "SELECT lower(work_items.status) IN ('done', 'closed', 'resolved', 'merged', 'cancelled', 'wont-fix') OR (EXISTS (SELECT * FROM closed_items WHERE closed_items.id = work_items.id AND closed_items.status = work_items.status)) AS anon_1 FROM work_items WHERE work_items.id = :id"
 
 COUNT = 'SELECT count(*) AS count_1 FROM work_items'
@@ -20,6 +22,8 @@ MARK_CLOSED = 'INSERT INTO closed_items (id, status) VALUES (:id, :status)'
 
 UNMARK_CLOSED = 'DELETE FROM closed_items WHERE closed_items.id = :id'
 
-COUNT_EPICS = "SELECT json_extract(work_items.metadata, '$.coordination.status') AS status, count(*) AS count FROM work_items WHERE work_items.source = 'github-epic' GROUP BY json_extract(work_items.metadata, '$.coordination.status')"
+COUNT_EPICS = "SELECT json_extract(work_items.metadata, '$.coordination.status') AS status, count(*) AS count FROM work_items WHERE work_items.source = 'github-epic' AND work_items.status != 'closed' GROUP BY json_extract(work_items.metadata, '$.coordination.status')"
 
 RECENT_EPICS = "SELECT work_items.id, work_items.source, work_items.source_id, work_items.title, work_items.status, work_items.priority, work_items.url, work_items.owner, work_items.repo_root, work_items.session_id, work_items.metadata, work_items.created_at, work_items.updated_at FROM work_items WHERE work_items.source = 'github-epic' AND work_items.updated_at >= (SELECT min(anon_1.time) AS min_1 FROM (SELECT work_items.updated_at AS time FROM work_items WHERE work_items.source = 'github-epic' ORDER BY work_items.updated_at DESC LIMIT :limit OFFSET 0) AS anon_1) ORDER BY work_items.updated_at DESC, work_items.id DESC LIMIT :limit OFFSET 0"
+
+EPICS_CLAIMED_HERE = "SELECT work_items.id, work_items.source, work_items.source_id, work_items.title, work_items.status, work_items.priority, work_items.url, work_items.owner, work_items.repo_root, work_items.session_id, work_items.metadata, work_items.created_at, work_items.updated_at FROM work_items WHERE work_items.source = 'github-epic' AND (work_items.status NOT IN ('closed', 'done')) AND json_extract(work_items.metadata, '$.local.claimedHere') = 1"

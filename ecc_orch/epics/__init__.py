@@ -1,0 +1,1 @@
+"""Epics: GitHub issues that carry ECC's coordination block."""
