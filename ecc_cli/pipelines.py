@@ -1,22 +1,22 @@
 """Following a pipeline from a command, and asking at its gates."""
 
-import sys
 from collections.abc import Iterator
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 from ecc_cli.acting import launch, reassuring
-from ecc_cli.output import NEEDS_OPERATOR, note, print_json, print_lines
+from ecc_cli.output import NEEDS_OPERATOR, can_ask, note, print_json, print_lines
 from ecc_cli.plans import get_approval
 from ecc_cli.worker_table import print_workers
+from ecc_orch.operations import answer_gate
 from ecc_orch.pipelines import gates
 from ecc_orch.pipelines.start import pipeline_order
-from ecc_orch.requests import as_they_settle, changes
+from ecc_orch.requests import changes
 from ecc_orch.rules.progress import can_go_on_unaided
 from ecc_orch.supervisor import client
 from ecc_orch.views.workers import describe
-from ecc_state import sessions, workers
+from ecc_state import workers
 from ecc_state.errors import EccError
 from ecc_state.pipelines import Answer, Gate
 from ecc_state.records import Worker
@@ -39,7 +39,7 @@ def run_pipeline(kind: str, words: str, settings: dict[str, Any], *, force: bool
         while True:
             worker = _follow(store, worker)
             gate = gates.open_gate_of(worker)
-            if not (gate and asks and sys.stdin.isatty() and sys.stderr.isatty() and _ask(store, worker, gate)):
+            if not (gate and asks and can_ask() and _ask(store, worker, gate)):
                 return worker
 
 
@@ -75,7 +75,7 @@ def _ask(store: Store, worker: Worker, gate: Gate) -> bool:
             note("Type one of those four words.")
             continue
         try:
-            give_answer(
+            answer_gate(
                 store,
                 gate.id,
                 Answer(choice, typer.prompt("What should change", err=True) if choice == "revise" else ""),
@@ -86,33 +86,13 @@ def _ask(store: Store, worker: Worker, gate: Gate) -> bool:
     return False
 
 
-def give_answer(store: Store, gate_id: str, answer: Answer) -> Worker:
-    """Returns once the supervisor has acted on it. Raises if it was refused, or the approval is void."""
-    asked = gates.answer(store, gate_id, answer)
-    client.sync()
-    (worker,) = as_they_settle(
-        store, [asked], lambda now: not (now.pipeline and now.pipeline.answer and now.active), client.sync
-    )
-    if worker.refusal:
-        raise EccError(f"the gate stays open: {worker.refusal.message}", worker.refusal.hint)
-    if any(
-        decision["id"] == gate_id and decision["status"] == "void"
-        for decision in sessions.decisions(store, worker.session_id)
-    ):
-        raise EccError(
-            f"the approval is void: what {gate_id} showed has been edited since",
-            "a new gate opens once the edit has been checked; leave the files alone until `ecc wait` returns",
-        )
-    return worker
-
-
 def print_gate(worker: Worker, gate: Gate) -> None:
     from ecc_orch.views.gates import gate_document
 
-    print_lines(_gate_lines(gate_document(worker, gate)))
+    print_lines(gate_lines(gate_document(worker, gate)))
 
 
-def _gate_lines(gate: Row) -> Iterator[str]:
+def gate_lines(gate: Row) -> Iterator[str]:
     number = {"plan": "Gate 1", "commit": "Gate 2"}.get(gate["kind"], "Gate")
     yield f"{number} {gate['id']}: {gate['title']}"
     yield from (line.expandtabs() for line in gate.get("diff", "").splitlines())

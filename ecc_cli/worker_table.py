@@ -4,7 +4,7 @@ import time
 from collections import Counter
 
 from ecc_cli.output import paint, print_json, table
-from ecc_orch.views.workers import by_need, describe, parting_lines, warning
+from ecc_orch.views.workers import by_need, describe, detail_of, parting_lines, warning
 from ecc_state.clock import epoch
 from ecc_state.records import Worker
 from ecc_state.text import one_line, shorten
@@ -23,7 +23,7 @@ def worker_table(found: list[Worker]) -> str:
     if not found:
         return 'No workers. Start some with `ecc run --agent claude "task"`.'
     found = by_need(found)
-    header, *rows = table([("WORKER", "STATE", "NEEDS", "TIME", "TOKENS", "COST", "DETAIL"), *map(_row, found)])
+    header, *rows = table([("WORKER", "STATE", "NEEDS", "TIME", "TOKENS", "COST", "DETAIL"), *map(worker_row, found)])
     lines = [header]
     for worker, row in zip(found, rows, strict=True):
         lines.append(paint(row, _COLOURS.get(worker.state) or ("yellow" if worker.attention else None)))
@@ -32,15 +32,8 @@ def worker_table(found: list[Worker]) -> str:
     return "\n".join(lines)
 
 
-def _row(worker: Worker) -> tuple[str, ...]:
+def worker_row(worker: Worker) -> tuple[str, ...]:
     shown = describe(worker)
-    detail = shown["reason"] or (worker.report and not worker.active and worker.report.summary) or worker.activity or ""
-    if worker.pipeline and worker.active and not worker.attention:
-        detail = f"{worker.pipeline.stage}: {detail}"
-    if worker.due_at:
-        detail = f"goes on at {time.strftime('%a %H:%M:%S', time.localtime(worker.due_at))}: {detail}"
-    if worker.inbox:
-        detail = f"[{len(worker.inbox)} queued] {detail}"
     return (
         worker.id,
         worker.state
@@ -50,7 +43,7 @@ def _row(worker: Worker) -> tuple[str, ...]:
         _elapsed(worker),
         _count(shown["tokens"]),
         shown["cost"] or "-",
-        shorten(" ".join(detail.split()), 120),
+        shorten(detail_of(worker), 120),
     )
 
 

@@ -83,6 +83,20 @@ def pane_text(worker: Worker) -> str:
     return ""
 
 
+def preview(worker: Worker, lines: int = 200) -> str:
+    """The end of its pane, as plain text."""
+    screen = pane_text(worker)
+    return "\n".join(screen.split("\n")[-lines:]) if screen else tail_of(WorkerFiles(worker.uid).log, lines)
+
+
+def output_stamp(worker: Worker) -> tuple[int, int] | None:
+    """Changes whenever it prints, and costs far less than a preview."""
+    with suppress(FileNotFoundError):
+        status = WorkerFiles(worker.uid).log.stat()
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
 def rotate_if_large(worker: Worker) -> None:
     """The log is emptied in place, because tmux keeps it open. The part before is kept in `output.log.1`."""
     path = WorkerFiles(worker.uid).log

@@ -111,6 +111,10 @@ class Store:
         finally:
             self.database.rollback()
 
+    def data_version(self) -> int:
+        """Changes whenever another connection has written."""
+        return int(self.value("PRAGMA data_version"))
+
     def version(self) -> int:
         version: int = self.value("PRAGMA user_version")
         if version > VERSION:

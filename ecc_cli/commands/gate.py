@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from ecc_cli.output import JsonFlag, print_json, print_lines, table
-from ecc_cli.pipelines import give_answer, print_gate, print_how_to_answer
+from ecc_cli.pipelines import print_gate, print_how_to_answer
+from ecc_orch.operations import answer_gate
 from ecc_orch.pipelines.gates import find_gate, open_gates
 from ecc_orch.supervisor.client import freshen
 from ecc_state.pipelines import Answer
@@ -71,7 +72,7 @@ def revise(gate_id: GateId, text: Annotated[str, typer.Argument(metavar="TEXT")]
 
 def _answer(gate_id: str, answer: Answer, as_json: bool) -> None:
     with Store.open() as store:
-        worker = give_answer(store, gate_id, answer)
+        worker = answer_gate(store, gate_id, answer)
     if as_json:
         print_json({"id": gate_id, "answer": answer.verdict, "session": worker.session_id, "state": worker.state})
     elif worker.active:

@@ -7,11 +7,9 @@ import typer
 
 from ecc_cli.arguments import AllFlag, targeted
 from ecc_cli.output import JsonFlag, print_json, print_lines
-from ecc_orch import messages
+from ecc_orch import messages, operations
 from ecc_orch.supervisor import client
-from ecc_orch.supervisor.wake import wake
 from ecc_state.errors import EccError
-from ecc_state.records import Worker
 from ecc_state.store import Store
 
 
@@ -46,19 +44,8 @@ def command(
         )
         if not chosen:
             raise EccError("none of those workers is live", "name one to reach an agent that has ended")
-        messages.send(store, chosen, text)
-    for worker in chosen:
-        wake(worker.uid)
-    client.sync()
+        told = operations.send(store, chosen, text)
     if as_json:
         print_json({"queued": [worker.id for worker in chosen]})
     else:
-        print_lines(f"Queued for {worker.id}{_when(worker)}" for worker in chosen)
-
-
-def _when(worker: Worker) -> str:
-    if worker.activity == "waiting":
-        return "; it waits until the open dialog is answered"
-    if worker.activity in ("working", "rate-limited"):
-        return "; it gets it when its turn ends"
-    return "" if worker.active or worker.pid or worker.state == "completed" else "; it gets it after `ecc restart`"
+        print_lines(told)

@@ -188,3 +188,14 @@ def has_open(pid: int, path: Path) -> bool:
     with suppress(psutil.Error, OSError):
         return os.path.realpath(path) in (file.path for file in psutil.Process(pid).open_files())
     return False
+
+
+def own_process_connects(source: tuple[str, int], target: tuple[str, int]) -> bool:
+    """Whether a process of this user has that end of a TCP connection."""
+    for process in reversed(_all_processes()):
+        with suppress(psutil.Error):
+            if process.uids().effective == os.geteuid():
+                ends = ((tuple(one.laddr), tuple(one.raddr)) for one in process.net_connections("tcp"))
+                if (source, target) in ends:
+                    return True
+    return False

@@ -1,6 +1,7 @@
 """Workers as `ecc ps` shows them."""
 
 import os
+import time
 
 import msgspec
 
@@ -53,6 +54,12 @@ def _foreseen(worker: Worker) -> str | None:
     return f"would conflict {'; '.join(said)}" if worker.conflicts else None
 
 
+def _reason(worker: Worker) -> str | None:
+    if is_due_to_merge(worker):
+        return "in the merge queue"
+    return "running its check" if worker.checking else worker.reason or _foreseen(worker)
+
+
 def describe(worker: Worker) -> Row:
     return {
         "id": worker.id,
@@ -62,11 +69,7 @@ def describe(worker: Worker) -> Row:
         "state": worker.state,
         "activity": worker.activity,
         "attention": worker.attention or ("conflict" if worker.conflicts else None),
-        "reason": "in the merge queue"
-        if is_due_to_merge(worker)
-        else "running its check"
-        if worker.checking
-        else worker.reason or _foreseen(worker),
+        "reason": _reason(worker),
         "warning": warning(worker),
         "lastLines": parting_lines(worker),
         "branch": worker.branch,
@@ -88,3 +91,15 @@ def describe(worker: Worker) -> Row:
         "startedAt": worker.started_at,
         "endedAt": worker.ended_at,
     }
+
+
+def detail_of(worker: Worker) -> str:
+    """What it is doing, or why it needs the operator, in one line."""
+    detail = _reason(worker) or (worker.report and not worker.active and worker.report.summary) or worker.activity or ""
+    if worker.pipeline and worker.active and not worker.attention:
+        detail = f"{worker.pipeline.stage}: {detail}"
+    if worker.due_at:
+        detail = f"goes on at {time.strftime('%a %H:%M:%S', time.localtime(worker.due_at))}: {detail}"
+    if worker.inbox:
+        detail = f"[{len(worker.inbox)} queued] {detail}"
+    return " ".join(detail.split())

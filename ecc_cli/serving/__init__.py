@@ -1,0 +1,1 @@
+"""What the two HTTP servers share: who may use them, and running them."""
