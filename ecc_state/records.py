@@ -45,6 +45,14 @@ TRANSITIONS: dict[State, tuple[State, ...]] = {
 }
 
 
+class MissionTerms(Struct, frozen=True):
+    """The mission that a worker carries out. Those of all projects share a number of places."""
+
+    id: str
+    priority: int
+    places: int
+
+
 class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the plan asks of one worker. It holds the names of the plan's variables, never their values."""
 
@@ -70,6 +78,7 @@ class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     auto_merge: "MergeOrder | None" = None  # ordered each time that it completes
     scope: tuple[str, ...] = ()  # the files that it is meant to keep to
     try_of: str | None = None  # the task at which it is one of several tries
+    mission: MissionTerms | None = None
 
     @property
     def adapter(self) -> str | None:

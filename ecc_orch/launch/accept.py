@@ -15,7 +15,7 @@ from ecc_orch.system.ports import free_ports
 from ecc_orch.worker_files import WorkerFiles
 from ecc_orch.worktrees import shared_pack
 from ecc_orch.worktrees.ownership import delete_tree
-from ecc_state import sessions, workers
+from ecc_state import missions, sessions, workers
 from ecc_state.errors import EccError
 from ecc_state.records import Worker
 from ecc_state.store import Store
@@ -81,6 +81,8 @@ def _record(store: Store, order: Order, planned: list[Worker]) -> Launched:
             for worker, each in zip(planned, order.assignments(), strict=True)
         ]
         with store.transaction():
+            for mission in order.missions.values():
+                missions.add(store, mission)
             ports = free_ports(workers.ports_held(store))
             (workers.add if order.add else workers.record_launch)(
                 store, [replace(w, port=next(ports)) for w in recordable]

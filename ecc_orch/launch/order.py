@@ -6,7 +6,9 @@ from msgspec import Struct
 
 from ecc_orch.plans.plan import Assignment, Loaded, Plan, assignments
 from ecc_orch.system.environment import inheritable, tmux_socket
+from ecc_state.missions import Mission
 from ecc_state.pipelines import Pipeline
+from ecc_state.records import MissionTerms
 
 
 class Order(Struct, frozen=True):
@@ -19,6 +21,8 @@ class Order(Struct, frozen=True):
     numbered: bool = False  # name the session run-1, run-2, ... if the plan does not name it
     add: bool = False  # to a session that is up
     pipeline: Pipeline | None = None  # for the plan's one worker
+    missions: dict[str, Mission] = {}  # by the name of the worker for each
+    mission_places: int = 0
 
     def uid(self, position: int) -> str:
         """Of the worker at that place in the plan; the same if the order is repeated."""
@@ -26,6 +30,10 @@ class Order(Struct, frozen=True):
 
     def assignments(self) -> list[Assignment]:
         return assignments(self.plan, self.agents)
+
+    def terms(self, name: str) -> MissionTerms | None:
+        mission = self.missions.get(name)
+        return MissionTerms(mission.id, mission.priority, self.mission_places) if mission else None
 
 
 class Launched(Struct, frozen=True):

@@ -51,12 +51,31 @@ def hold_on(worker: Worker, dependencies: list[Worker], crowd: Crowd) -> Hold | 
     return None
 
 
+def mission_hold(worker: Worker, at_work: int, queue: Iterable[tuple[Worker, list[Worker]]]) -> Hold | None:
+    """Places go in the order of the queue, to those that can use one. Each comes with its dependencies."""
+    assert worker.spec.mission
+    places, taken = worker.spec.mission.places, at_work
+    for other, dependencies in queue if taken < places else ():
+        if other.uid == worker.uid or taken >= places:
+            break
+        taken += not (other.due_at or other.request or other.attention or hold_on(other, dependencies, Crowd()))
+    return Hold("machine", f"waiting for one of the missions' {places} places") if taken >= places else None
+
+
+def is_held_back(worker: Worker) -> bool:
+    """It has completed, and its merge was tried and did not land."""
+    unmerged = worker.attention == "conflict" if worker.standing else not worker.merged
+    return worker.state == "completed" and not worker.merge_order and unmerged
+
+
 def _dependency_hold(worker: Worker, dependencies: list[Worker]) -> Hold | None:
     needed = prerequisites(dependencies)
     unpicked = [other for other in dependencies if not any(other is one or are_rivals(other, one) for one in needed)]
     for other in needed:
         if other.attention == "dependency" or not (other.active or other.state == "completed"):
             return Hold("dependency", f"{other.name} is {'held up' if other.active else other.state}", "dependency")
+        if worker.spec.mission and is_held_back(other):  # a mission is complete only once it has landed
+            return Hold("dependency", f"{other.name} is not merged", "dependency")
     if unpicked and not any(other.active and other.attention != "dependency" for other in unpicked):
         return Hold("dependency", f"pick one of the tries at {unpicked[0].spec.try_of}", "dependency")
     # One that is being merged, torn down or given more to do is not at rest yet.

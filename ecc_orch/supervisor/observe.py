@@ -12,11 +12,12 @@ from ecc_orch.agents.narrator import EVENT_KEY
 from ecc_orch.agents.registry import agent_named
 from ecc_orch.config import SupervisorSettings
 from ecc_orch.masking import Mask
-from ecc_orch.rules.graph import Crowd, Hold, hold_on, is_due_to_merge, next_to_merge
+from ecc_orch.missions.fields import with_result
+from ecc_orch.rules.graph import Crowd, Hold, hold_on, is_due_to_merge, mission_hold, next_to_merge
 from ecc_orch.rules.observation import AgentEvent, Health, Observation, Outcome
 from ecc_orch.rules.steps import Step
 from ecc_orch.worker_files import AttemptFiles, read_record
-from ecc_state import workers
+from ecc_state import missions, workers
 from ecc_state.records import Report, Worker
 from ecc_state.store import Store
 
@@ -71,12 +72,13 @@ def observe(
         memory.heard_at = time.monotonic()
     look, memory.look = memory.look, None
     exited = worker.active and runner and runner.exit_code is not None
+    report = read_record(attempt.report, Report) or (read_record(attempt.result, Report) if exited else None)
     observation = Observation(
         runner=runner,
         pane_opened_at=memory.pane_opened_at,
         events=events,
         look=look,
-        report=read_record(attempt.report, Report) or (read_record(attempt.result, Report) if exited else None),
+        report=with_result(report, attempt.result) if worker.spec.mission and (report or exited) else report,
         outcome=_outcome(worker, runner.exit_code) if runner and exited else None,
         health=memory.health,
         hold=_hold(store, worker, settings) if worker.state == "queued" else None,
@@ -105,7 +107,11 @@ def _outcome(worker: Worker, exit_code: int | None) -> Outcome | None:
 def _hold(store: Store, worker: Worker, settings: SupervisorSettings) -> Hold | None:
     capped = worker.spec.max_parallel or settings.max_workers
     crowd = Crowd(**workers.crowd(store, worker.session_id), machine_cap=settings.max_workers) if capped else Crowd()
-    return hold_on(worker, workers.dependencies(store, worker), crowd)
+    hold = hold_on(worker, workers.dependencies(store, worker), crowd)
+    if hold or not worker.spec.mission:
+        return hold
+    queue = ((other, workers.dependencies(store, other)) for other in missions.queue(store))
+    return mission_hold(worker, missions.count_at_work(store), queue)
 
 
 def _event(worker: Worker, hook: Path) -> AgentEvent:

@@ -208,6 +208,28 @@ conversations = Table(
 _newest_first(conversations, "git_dir", "started_at")
 _newest_first(conversations, "live", "started_at")
 
+projects = Table("projects", metadata, _key(), *_text("name", "path", "description", "session", "created_at"))
+
+# `record` is an `ecc_state.missions.Mission`.
+missions = Table(
+    "missions",
+    metadata,
+    _key(),
+    Column("project_id", Text, ForeignKey("projects.id"), nullable=False),
+    Column("number", Integer, nullable=False),
+    _json("record"),
+)
+Index("idx_missions_project_id_number", missions.c.project_id, missions.c.number)
+
+# How many tokens each session's workers were seen to use in each minute since 1970, for the last few days.
+token_minutes = Table(
+    "token_minutes",
+    metadata,
+    Column("minute", Integer, primary_key=True),
+    _key("session_id"),
+    Column("tokens", Integer, nullable=False),
+)
+
 events = Table(
     "events",
     metadata,
