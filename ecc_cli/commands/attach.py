@@ -10,6 +10,7 @@ from ecc_orch.supervisor.client import freshen
 from ecc_orch.views.workers import by_need
 from ecc_state import workers
 from ecc_state.errors import EccError
+from ecc_state.records import Worker
 from ecc_state.store import Store
 
 
@@ -23,19 +24,24 @@ def command(target: OptionalTarget = None) -> None:
       ecc attach login/api
       ecc attach
     """
-    from ecc_orch.system.tmux import tmux_at
-
     with Store.open() as store:
         freshen(store)
         found = by_need(select(store, [target]) if target else workers.standing(store))
     if not found:
         raise EccError("there are no workers to attach to", "start some with `ecc run`")
     worker = found[0]
+    argv = way_to(worker)
+    if not sys.stdin.isatty():
+        raise EccError(f"cannot attach to {worker.id} without a terminal", f"in one, run: {shlex.join(argv)}")
+    os.execvp(argv[0], argv)
+
+
+def way_to(worker: Worker) -> list[str]:
+    """The command that brings this terminal to the worker's pane."""
+    from ecc_orch.system.tmux import tmux_at
+
     tmux = tmux_at(worker.tmux_socket)
     pane = tmux.pane_of(worker.uid)
     if pane is None:
         raise EccError(f"{worker.id} has no pane; it is {worker.state}", f"`ecc logs {worker.id}` shows its output")
-    argv = tmux.attach_argv(pane)
-    if not sys.stdin.isatty():
-        raise EccError(f"cannot attach to {worker.id} without a terminal", f"in one, run: {shlex.join(argv)}")
-    os.execvp(argv[0], argv)
+    return tmux.attach_argv(pane)

@@ -1,0 +1,1 @@
+"""The terminal dashboard. It shows views and calls operations, and decides nothing."""
