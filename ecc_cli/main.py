@@ -33,6 +33,7 @@ with _loading():
 COMMANDS = (
     "run",
     "ps",
+    "top",
     "wait",
     "attach",
     "logs",
@@ -69,6 +70,8 @@ COMMANDS = (
     "loop-status",
     "orchestrate:tmux",
     "orchestrate:status",
+    "control-pane",
+    "mcp",
     "supervisor",
     "pm2",
     "approve",

@@ -19,7 +19,10 @@ def open_store(db: Path | None, *, write: bool = False, shows_workers: bool = Fa
     path = db and db.expanduser().absolute()
     if path and path.resolve() != (ecc_home() / FILE_NAME).resolve():
         return Store.open(path) if write else Store.open_to_read(path)
-    store = Store.open()
+    return brought_up_to_date(Store.open(), shows_workers=shows_workers)
+
+
+def brought_up_to_date(store: Store, *, shows_workers: bool) -> Store:
     try:
         import_if_changed(store)
     except EccError as error:

@@ -5,6 +5,7 @@ from typing import Literal
 ACTIVE_SESSION = ("active", "running", "idle")
 CLOSED_ITEM = ("done", "closed", "resolved", "merged", "cancelled", "wont-fix")
 BLOCKED_ITEM = ("blocked", "needs-review", "failed", "stalled")
+RUNNING_ITEM = ("running", "in-progress", "active", "working")
 SUCCESSFUL_RUN = ("success", "succeeded", "passed")
 FAILED_RUN = ("failure", "failed", "error")
 EPIC_SOURCE = "github-epic"

@@ -8,7 +8,7 @@ from ecc_state.clock import now_iso
 from ecc_state.errors import EccError
 from ecc_state.sql import work_items as sql
 from ecc_state.sql.sessions import BY_ID as SESSION_BY_ID
-from ecc_state.statuses import BLOCKED_ITEM, CLOSED_ITEM, EPIC
+from ecc_state.statuses import BLOCKED_ITEM, CLOSED_ITEM, EPIC, RUNNING_ITEM
 from ecc_state.store import Row, Store, as_document, camel
 
 CLAIMED = "in-progress"
@@ -110,19 +110,31 @@ def claim(store: Store, item_id: str | None, owner: str, kind: str | None, statu
         return upsert(store, row["id"], fields)
 
 
-def counts(store: Store) -> Row:
-    """Over all rows. Blocked items are among the open ones."""
+def lane_of(status: str) -> str:
+    lanes = {"done": CLOSED_ITEM, "blocked": BLOCKED_ITEM, "running": RUNNING_ITEM}
+    return next((lane for lane, statuses in lanes.items() if status.lower() in statuses), "ready")
+
+
+def lanes(store: Store) -> Counter[str]:
+    """How many of all the items are in each lane of the board."""
     every, by_hand = (
         Counter({row["status"]: row["count"] for row in store.rows(statement)})
         for statement in (sql.COUNT_BY_STATUS, sql.COUNT_CLOSED_BY_HAND)
     )
-    still_open = {status: count for status, count in (every - by_hand).items() if status.lower() not in CLOSED_ITEM}
-    return {
-        "totalCount": every.total(),
-        "openCount": sum(still_open.values()),
-        "blockedCount": sum(count for status, count in still_open.items() if status.lower() in BLOCKED_ITEM),
-        "closedCount": every.total() - sum(still_open.values()),
-    }
+    found = Counter({"ready": 0, "running": 0, "blocked": 0, "done": by_hand.total()})
+    for status, count in (every - by_hand).items():
+        found[lane_of(status)] += count
+    return found
+
+
+def closed_by_hand(store: Store) -> set[str]:
+    return {row["id"] for row in store.rows(sql.CLOSED_BY_HAND)}
+
+
+def counts(in_lanes: Counter[str]) -> Row:
+    """Blocked items are among the open ones."""
+    total, done = in_lanes.total(), in_lanes["done"]
+    return {"totalCount": total, "openCount": total - done, "blockedCount": in_lanes["blocked"], "closedCount": done}
 
 
 def epics(store: Store, limit: int) -> Row:

@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shutil
 import signal
+from urllib.request import urlopen
 
 import psutil
 import pytest
@@ -21,6 +23,8 @@ def pm2(world):
         "PM2_DISCRETE_MODE": "true",  # no version check on first use
         "PM2_DISABLE_VERSION_CHECK": "true",  # nor a daily one
         "PM2_NO_INTERACTION": "true",  # no monitoring agent
+        "ECC_PANE_PORT": "0",
+        "ECC_MCP_PORT": "0",
     }
     return lambda *arguments, **options: world.run(npm_program("pm2"), *arguments, **options)
 
@@ -44,7 +48,7 @@ def await_log(world, text):
 
 
 def test_it_supervises_and_comes_back_after_a_kill(world, pm2):
-    pm2("start", ECOSYSTEM)
+    pm2("start", ECOSYSTEM, "--only", APP)
     first = managed_supervisor(world)
     await_log(world, f"supervisor {first} started with {ECC.parent}/python")
     worker = world.launch({"a": "exec sleep 600"})["a"]
@@ -62,14 +66,14 @@ def test_it_supervises_and_comes_back_after_a_kill(world, pm2):
 def test_it_takes_over_from_an_on_demand_supervisor(world, pm2):
     worker = world.launch({"a": "exec sleep 600"})["a"]
     on_demand = world.supervisor_pid()
-    pm2("start", ECOSYSTEM)
+    pm2("start", ECOSYSTEM, "--only", APP)
     managed_supervisor(world)
     until(lambda: not is_alive(on_demand), "the first supervisor to end")
     world.await_worker("a", state="running", pid=worker["pid"], restarts=0)
 
 
 def test_workers_outlive_a_restart_and_a_stop(world, pm2):
-    pm2("start", ECOSYSTEM)
+    pm2("start", ECOSYSTEM, "--only", APP)
     first = managed_supervisor(world)
     worker = world.launch({"a": "exec sleep 600"})["a"]
     tmux_server = world.tmux("display-message", "-p", "#{pid}")
@@ -88,7 +92,7 @@ def test_workers_outlive_a_restart_and_a_stop(world, pm2):
 def test_it_passes_over_the_node_ecc_and_keeps_its_channel_to_itself(world, pm2):
     seen = world.root / "seen"
     world.write(world.repo / ".git/hooks/post-checkout", f"#!/bin/sh\nenv > {seen}\n", mode=0o755)
-    pm2("start", ECOSYSTEM, env={"PATH": f"{npm_program('ecc').parent}:{world.env['PATH']}"})
+    pm2("start", ECOSYSTEM, "--only", APP, env={"PATH": f"{npm_program('ecc').parent}:{world.env['PATH']}"})
     managed_supervisor(world)
     world.launch({"a": "true"})
     assert "PM2_HOME" in seen.read_text()
@@ -99,11 +103,24 @@ def test_a_chosen_command_and_a_relative_home(world, pm2):
     chosen = world.root / "my tools" / "ecc"
     chosen.parent.mkdir()
     shutil.copy(ECC, chosen)
-    pm2("start", ECOSYSTEM, cwd=world.root, env={"ECC_BIN": "my tools/ecc", "ECC_HOME": world.state.name})
+    pm2(
+        "start", ECOSYSTEM, "--only", APP, cwd=world.root, env={"ECC_BIN": "my tools/ecc", "ECC_HOME": world.state.name}
+    )
     assert str(chosen) in psutil.Process(managed_supervisor(world)).cmdline()
 
 
 def test_with_only_the_node_ecc_it_says_what_to_set(world, pm2):
-    refused = pm2("start", ECOSYSTEM, env={"ECC_BIN": str(npm_program("ecc"))}, code=1)
+    refused = pm2("start", ECOSYSTEM, "--only", APP, env={"ECC_BIN": str(npm_program("ecc"))}, code=1)
     assert "hint: set ECC_BIN" in refused.stderr
     assert json.loads(pm2("jlist").stdout) == []
+
+
+def test_it_runs_both_servers_and_keeps_their_tokens_from_other_users(world, pm2):
+    pm2("start", ECOSYSTEM)
+    managed_supervisor(world)
+    logs = world.root / "pm2/ecc-private"
+    pane, mcp = (world.await_file(logs / f"{name}.log") for name in ("ecc-control-pane", "ecc-mcp"))
+    assert json.load(urlopen(re.search(r"http://[^/]+", pane)[0] + "/api/health"))["ok"]
+    assert "/mcp" in mcp
+    assert logs.stat().st_mode & 0o077 == 0
+    assert not any("token=" in log.read_text() for log in (world.root / "pm2/logs").iterdir())

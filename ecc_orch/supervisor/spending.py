@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ecc_orch.agents.registry import agent_named
 from ecc_orch.masking import Mask
 from ecc_orch.worker_files import WorkerFiles
-from ecc_state import sessions, workers
+from ecc_state import sessions, token_minutes, workers
 from ecc_state.clock import iso
 from ecc_state.errors import EccError
 from ecc_state.records import Spending, Worker
@@ -58,7 +58,9 @@ def record_spending(store: Store, worker: Worker) -> bool:
         return False
     runs = [_skill_run(worker, use) for use in skills]
     with store.transaction():
-        workers.change(store, worker.uid, None, {"usage": usage})
+        before = workers.get(store, worker.uid).tokens or 0
+        after = workers.change(store, worker.uid, None, {"usage": usage}).tokens or 0
+        token_minutes.add(store, worker.session_id, after - before)
         for run in runs:
             sessions.record_skill_run(store, run)
     return True

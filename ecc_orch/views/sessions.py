@@ -10,13 +10,14 @@ if TYPE_CHECKING:
     from ecc_state.records import Worker
 
 
-def with_workers(store: Store, session: Row) -> Row:
+def with_workers(store: Store, session: Row, with_snapshot: bool = True) -> Row:
     """Adds `workerCount`. A session that ecc launched gets a snapshot of its workers as they are now."""
     if recorded := _recorded_workers(store, session["id"]):
         from ecc_orch.views.orchestration import of_workers
         from ecc_orch.views.workers import spending
 
-        session = session | {"snapshot": of_workers(recorded)} | spending(recorded)
+        snapshot = of_workers(recorded) if with_snapshot else None
+        return session | {"snapshot": snapshot} | spending(recorded) | {"workerCount": len(recorded)}
     return session | {"workerCount": len(_workers_in(session))}
 
 

@@ -12,7 +12,7 @@ from ecc_state.store import Row, Store, as_document
 SKILL_RUN_WINDOW = 20
 
 
-def status(store: Store, limit: int) -> Row:
+def status(store: Store, limit: int, *, with_snapshots: bool = True) -> Row:
     """`limit` shortens the lists. It never changes a count."""
     until = limited_until()
     with store.transaction(write=False):
@@ -20,7 +20,7 @@ def status(store: Store, limit: int) -> Row:
         sections = {
             "activeSessions": {
                 "activeCount": sessions.count_active(store),
-                "sessions": [with_workers(store, session) for session in sessions.active(store, limit)],
+                "sessions": [with_workers(store, one, with_snapshots) for one in sessions.active(store, limit)],
             },
             "skillRuns": _skill_runs(store),
             "installHealth": _install_health(store),
@@ -28,7 +28,7 @@ def status(store: Store, limit: int) -> Row:
                 "pendingCount": store.value(sql.COUNT_PENDING),
                 "events": [as_document(row, ["payload"]) for row in store.rows(sql.PENDING, limit=limit)],
             },
-            "workItems": work_items.counts(store) | {"items": work_items.recent(store, limit)},
+            "workItems": work_items.counts(work_items.lanes(store)) | {"items": work_items.recent(store, limit)},
             "githubCoordination": work_items.epics(store, limit) | ({"staleUntil": iso(until)} if until else {}),
         }
     readiness = _readiness(sections, needy) | {"workers": needy[:limit]}

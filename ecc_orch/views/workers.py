@@ -19,6 +19,7 @@ def by_need(found: list[Worker]) -> list[Worker]:
         found,
         key=lambda worker: (
             worker.attention is None,
+            worker.attention == "dependency",  # what holds it up comes first
             not worker.conflicts,
             not worker.standing,
             _BY_URGENCY.index(worker.state),

@@ -26,6 +26,7 @@ COUNT_CLOSED_BY_HAND = (
     .where(exists().select_from(work_items).where(_closed_by_hand))
     .group_by(_c.status)
 )
+CLOSED_BY_HAND = select(_c.id).where(exists().select_from(work_items).where(_closed_by_hand))
 MARK_CLOSED = insert(closed_items)
 UNMARK_CLOSED = delete(closed_items).where(_c.id == bindparam("id"))
 

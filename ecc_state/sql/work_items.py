@@ -18,6 +18,8 @@ COUNT_BY_STATUS = 'SELECT work_items.status, count(*) AS count FROM work_items G
 
 COUNT_CLOSED_BY_HAND = 'SELECT closed_items.status, count(*) AS count FROM closed_items WHERE EXISTS (SELECT * FROM work_items WHERE closed_items.id = work_items.id AND closed_items.status = work_items.status) GROUP BY closed_items.status'
 
+CLOSED_BY_HAND = 'SELECT closed_items.id FROM closed_items WHERE EXISTS (SELECT * FROM work_items WHERE closed_items.id = work_items.id AND closed_items.status = work_items.status)'
+
 MARK_CLOSED = 'INSERT INTO closed_items (id, status) VALUES (:id, :status)'
 
 UNMARK_CLOSED = 'DELETE FROM closed_items WHERE closed_items.id = :id'

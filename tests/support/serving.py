@@ -3,8 +3,11 @@
 import http.client
 import json
 import re
+import socket
 
-from tests.support.world import ECC
+from websockets.sync.client import connect
+
+from tests.support.world import ECC, PEER
 
 
 class Served:
@@ -25,6 +28,10 @@ class Served:
         self.process.kill()
         assert "Traceback" not in (errors := self.process.communicate()[1]), errors
 
+    def live(self, token=None, **options):
+        """The page's WebSocket."""
+        return connect(f"ws://127.0.0.1:{self.port}/api/live?token={token or ''}", proxy=None, max_size=None, **options)
+
     def ask(self, path, body=None, *, token=None, **headers):
         """The status, and the reply's JSON or else its text."""
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
@@ -38,3 +45,13 @@ class Served:
         text = reply.read().decode()
         connection.close()
         return reply.status, json.loads(text) if "json" in reply.headers.get("content-type", "") else text
+
+
+class EccsPane(Served):
+    """ECC's own, which has no token."""
+
+    def __init__(self, world):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.process = world.spawn("node", PEER / "control-pane.js", "--port", self.port, "--no-open")
+        assert self.process.stdout.readline(), self.process.communicate()[1]
