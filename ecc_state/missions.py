@@ -1,7 +1,5 @@
 """Projects and their missions: what is wanted. How far a mission has come is known only to its worker."""
 
-from collections.abc import Iterator
-
 import msgspec
 from msgspec import Struct
 
@@ -80,6 +78,6 @@ def count_at_work(store: Store) -> int:
     return int(store.value(sql.AT_WORK))
 
 
-def queue(store: Store) -> Iterator[Worker]:
-    """The queued workers of all projects: highest priority first, then oldest."""
-    return (workers.get(store, row["uid"]) for row in store.rows(sql.QUEUE))
+def count_ahead(store: Store, worker: Worker, priority: int) -> int:
+    """Those that need only a place, and get one before this worker: highest priority first, then oldest."""
+    return int(store.value(sql.AHEAD, priority=priority, created_at=worker.created_at, position=worker.position))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ecc_state.records import Attention, Held, Worker
+from ecc_state.records import Attention, Held, MissionTerms, Worker
 
 
 class Crowd(Struct, frozen=True):
@@ -51,15 +51,10 @@ def hold_on(worker: Worker, dependencies: list[Worker], crowd: Crowd) -> Hold | 
     return None
 
 
-def mission_hold(worker: Worker, at_work: int, queue: Iterable[tuple[Worker, list[Worker]]]) -> Hold | None:
-    """Places go in the order of the queue, to those that can use one. Each comes with its dependencies."""
-    assert worker.spec.mission
-    places, taken = worker.spec.mission.places, at_work
-    for other, dependencies in queue if taken < places else ():
-        if other.uid == worker.uid or taken >= places:
-            break
-        taken += not (other.due_at or other.request or other.attention or hold_on(other, dependencies, Crowd()))
-    return Hold("machine", f"waiting for one of the missions' {places} places") if taken >= places else None
+def mission_hold(terms: MissionTerms, at_work: int, ahead: int) -> Hold | None:
+    """A place is kept for each that is ahead in the queue, since it may still be combining its dependencies."""
+    full = at_work + ahead >= terms.places
+    return Hold("machine", f"waiting for one of the missions' {terms.places} places") if full else None
 
 
 def is_held_back(worker: Worker) -> bool:

@@ -108,10 +108,9 @@ def _hold(store: Store, worker: Worker, settings: SupervisorSettings) -> Hold | 
     capped = worker.spec.max_parallel or settings.max_workers
     crowd = Crowd(**workers.crowd(store, worker.session_id), machine_cap=settings.max_workers) if capped else Crowd()
     hold = hold_on(worker, workers.dependencies(store, worker), crowd)
-    if hold or not worker.spec.mission:
+    if hold or not (terms := worker.spec.mission):
         return hold
-    queue = ((other, workers.dependencies(store, other)) for other in missions.queue(store))
-    return mission_hold(worker, missions.count_at_work(store), queue)
+    return mission_hold(terms, missions.count_at_work(store), missions.count_ahead(store, worker, terms.priority))
 
 
 def _event(worker: Worker, hook: Path) -> AgentEvent:

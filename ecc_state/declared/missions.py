@@ -1,6 +1,6 @@
 """Statements about projects, their missions, and the workers that carry those out."""
 
-from sqlalchemy import bindparam, func, insert, select
+from sqlalchemy import bindparam, func, insert, or_, select, tuple_
 
 from ecc_state.declared.tables import missions, projects, workers
 
@@ -20,6 +20,10 @@ OF_PROJECT = select(_m.record).where(_m.project_id == bindparam("project")).orde
 WORKERS = _on_missions.where(_w.session_id == bindparam("session")).order_by(_w.created_at, _w.position)
 WORKERS_OF_ONE = WORKERS.where(_mission_id == bindparam("id"))
 AT_WORK = select(func.count()).where(_w.state.in_(("starting", "running")), _mission_id.is_not(None))
-QUEUE = _on_missions.where(_w.state == "queued").order_by(
-    func.json_extract(_w.spec, "$.mission.priority").desc(), _w.created_at, _w.position
+_rank = tuple_(-func.json_extract(_w.spec, "$.mission.priority"), _w.created_at, _w.position)
+AHEAD = select(func.count()).where(
+    _w.state == "queued",
+    or_(_w.held.is_(None), _w.held == "machine"),
+    _w.due_at.is_(None),
+    _rank < tuple_(-bindparam("priority"), bindparam("created_at"), bindparam("position")),
 )

@@ -18,4 +18,4 @@ WORKERS_OF_ONE = "SELECT workers.uid FROM workers WHERE json_extract(workers.spe
 
 AT_WORK = "SELECT count(*) AS count_1 FROM workers WHERE workers.state IN ('starting', 'running') AND json_extract(workers.spec, '$.mission.id') IS NOT NULL"
 
-QUEUE = "SELECT workers.uid FROM workers WHERE json_extract(workers.spec, '$.mission.id') IS NOT NULL AND workers.state = 'queued' ORDER BY json_extract(workers.spec, '$.mission.priority') DESC, workers.created_at, workers.position"
+AHEAD = "SELECT count(*) AS count_1 FROM workers WHERE workers.state = 'queued' AND (workers.held IS NULL OR workers.held = 'machine') AND workers.due_at IS NULL AND (-json_extract(workers.spec, '$.mission.priority'), workers.created_at, workers.position) < (-:priority, :created_at, :position)"
