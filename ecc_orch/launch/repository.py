@@ -1,6 +1,7 @@
 """What a launch needs to know about the repository."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -44,8 +45,10 @@ def inspect_repository(order: Order) -> Repository:
     )
     branches = {name.partition("/")[0].lower() for name in listed.splitlines()}
     root, git_dir = map(Path, places)
-    registered = {link.read_bytes().decode(errors="replace").strip() for link in git_dir.glob("worktrees/*/gitdir")}
-    worktrees = {path.removesuffix("/.git") for path in registered}
+    worktrees = set()
+    for link in git_dir.glob("worktrees/*/gitdir"):
+        with suppress(FileNotFoundError):  # it has just been torn down
+            worktrees.add(link.read_bytes().decode(errors="replace").strip().removesuffix("/.git"))
     return Repository(root, git_dir, base, target if target.startswith("refs/") else None, branches, worktrees)
 
 
