@@ -12,6 +12,7 @@ from ecc_state.errors import EccError
 PUBLIC_API = "https://api.github.com"
 VARIABLES = ("GITHUB_API_URL", "GH_TOKEN", "GITHUB_TOKEN")
 
+_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _NAME = re.compile(r"([\w-][\w.-]*/(?!\.+$)[\w.-]+?)(?:\.git)?/?", re.ASCII)
 _REMOTE = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@:]+@)?([^/:]+):(?!//)/?)(.*)")
 
@@ -33,6 +34,12 @@ def token() -> str | None:
     if found and not re.fullmatch(r"[!-~]+", found):
         raise EccError("the GitHub token holds a space or a character that no token has", "check GH_TOKEN")
     return found or None
+
+
+def without_tokens(env: Mapping[str, str]) -> dict[str, str]:
+    """Nor their copies under other names."""
+    tokens = {env.get(name, "").strip() for name in _TOKENS} - {""}
+    return {name: value for name, value in env.items() if name not in _TOKENS and value.strip() not in tokens}
 
 
 def repository(given: str | None) -> str:

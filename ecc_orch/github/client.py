@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self, TypeVar
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 import githubkit
 import msgspec
@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from ecc_orch.github import access
 from ecc_orch.github.limit import note_limit
-from ecc_orch.github.shapes import Repository, User
+from ecc_orch.github.shapes import Ref, Repository, User
 from ecc_state.clock import iso
 from ecc_state.errors import CouldNotLook, EccError
 from ecc_state.files import write_atomically
@@ -24,6 +24,7 @@ from ecc_state.text import shorten
 
 PER_PAGE = 100
 PAUSES = (0.3, 1.5)  # before each further try, after GitHub or the network has failed
+_VERSION = {"X-GitHub-Api-Version": "2022-11-28"}
 _MOST_WAITS = 5
 _LONGEST_WAIT = 3700
 _UNPACED_WRITES = 20  # after these, one a second, as GitHub asks of those who write a lot
@@ -39,7 +40,7 @@ class Refused(EccError):
 
 
 class Unsure(CouldNotLook):
-    """A write may or may not have been carried out."""
+    """A write may or may not have been carried out, or what it rested on has changed. So look again."""
 
 
 class _Page(Struct):
@@ -78,6 +79,10 @@ class GitHub:
     def default_branch(self) -> str:
         return self.get("", Repository).default_branch
 
+    def branch_head(self, branch: str) -> str | None:
+        ref = self.find(f"git/ref/heads/{quote(branch)}", Ref)
+        return ref.object.sha if ref else None
+
     def get(self, path: str, shape: type[T]) -> T:
         """A path with no leading slash is below the repository."""
         url = self._url(path)
@@ -105,15 +110,26 @@ class GitHub:
     def every(self, path: str, shape: type[T], **query: str) -> list[T]:
         return [item for page in self.pages(path, shape, **query) for item in page]
 
-    def write(self, method: str, path: str, body: object = None, shape: type[T] = object) -> T:  # type: ignore[assignment]
-        """It is not repeated if it may have been carried out: Unsure is raised, and the caller looks again."""
+    def write(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        shape: type[T] = object,  # type: ignore[assignment]
+        *,
+        before: Callable[[], None] | None = None,
+    ) -> T:
+        """It is not repeated if it may have been carried out: Unsure is raised, and the caller looks again.
+
+        `before` is called after any wait, just before each try.
+        """
         assert not self.read_only, f"{method} {path} in a dry run"
         if not self._token:
             raise EccError("cannot write to GitHub without a token", _LOG_IN)
         self._writes += 1
         time.sleep(self._writes > _UNPACED_WRITES)
         url = self._url(path)
-        return self._decoded(self._send(method, url, body, {}).content or b"null", shape, url)
+        return self._decoded(self._send(method, url, body, {}, before).content or b"null", shape, url)
 
     def _url(self, path: str) -> str:
         return self.api + (path if path.startswith("/") else f"/repos/{self.repo}/{path}".rstrip("/"))
@@ -144,11 +160,15 @@ class GitHub:
         except Unsure as failure:
             raise CouldNotLook(failure.message, failure.hint) from failure
 
-    def _send(self, method: str, url: str, body: object, headers: dict[str, str]) -> Any:
+    def _send(
+        self, method: str, url: str, body: object, headers: dict[str, str], before: Callable[[], None] | None = None
+    ) -> Any:
         what, waits = f"{method} {urlsplit(url).path}", 0
         while True:
+            if before:
+                before()
             try:
-                reply = self._kit.request(method, url, json=body, headers=headers).raw_response
+                reply = self._kit.request(method, url, json=body, headers=_VERSION | headers).raw_response
             except RequestFailed as failure:
                 self._wait(self._seconds_to_wait(failure, what, waits), waits)
                 waits += 1
@@ -212,11 +232,15 @@ def _length(body: bytes) -> int | None:
 def _explanation(content: bytes) -> str:
     with suppress(msgspec.DecodeError, KeyError, TypeError, AttributeError):
         reply = msgspec.json.decode(content)
-        details = (
-            one if isinstance(one, str) else one.get("message") or one.get("code") for one in reply.get("errors", ())
-        )
+        details = map(_detail, reply.get("errors", ()))
         return "; ".join(map(str, filter(None, (reply["message"], *details))))
     return "no explanation"
+
+
+def _detail(error: Any) -> str:
+    if isinstance(error, str):
+        return error
+    return ": ".join(map(str, filter(None, (error.get("field"), error.get("message") or error.get("code")))))
 
 
 def _drop_old_pages() -> None:

@@ -27,6 +27,7 @@ class Issue(Struct, frozen=True, kw_only=True):
     html_url: str
     body: str | None = None
     user: User | None = None
+    author_association: str = "NONE"
     labels: list[Label | str] = []
     created_at: str = ""
     updated_at: str = ""

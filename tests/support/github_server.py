@@ -115,6 +115,7 @@ class GitHubServer(ThreadingHTTPServer):
         self.missing = set()
         self.intercept = None
         self.requests = []
+        self.versions = set()  # of the API, as requests asked for them
         self.violations = []
         self.clock = 0
         self._lock = threading.RLock()
@@ -201,6 +202,7 @@ class GitHubServer(ThreadingHTTPServer):
                 if fault in (None, "500-after", "drop") or callable(fault):
                     reply = self._carry_out(key, call, headers)
                     problems += self.operations[key].reply_problems(reply.status, reply.body)
+            self.versions.add(headers.get("x-github-api-version"))
             self.violations += [f"{method} {target}: {problem}" for problem in problems]
             if fault is not None:
                 reply = _instead(fault)

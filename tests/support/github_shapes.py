@@ -106,7 +106,7 @@ class Shapes:
         return {
             **{key: issue[key] for key in ("number", "title", "body", "state")},
             "user": self.user(issue["author"]),
-            "author_association": "MEMBER",
+            "author_association": "NONE" if issue["author"] == "stranger" else "MEMBER",
             "labels": self.labels(issue["labels"]),
             "assignee": None,
             "assignees": [],
