@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ecc_orch.epics import records, tasks
+from ecc_orch.epics import audits, records, tasks
 from ecc_orch.epics.desk import Change, Desk
 from ecc_orch.epics.epic import Epic, epic_from, is_epic
-from ecc_orch.epics.ownership import project
 from ecc_orch.epics.prose import Reference
 from ecc_orch.github.shapes import Issue
 from ecc_state import work_items
@@ -77,16 +76,17 @@ def unblock(desk: Desk, number: int) -> tuple[Epic, list[Reference]]:
         desk.record(epic)
         return epic, waiting
     validation = "pending" if epic.state.validation == "failed" else epic.state.validation
-    keys = {"status": "ready", "validation": validation, **project(epic, "ready")}
+    keys = {"status": "ready", "validation": validation, **epic.at_stage("ready")}
     facts = {"dependencies": ", ".join(map(str, needed)) or "none"}
     return desk.change(epic, "unblock", Change("unblocked", keys, facts=facts)), []
 
 
 def unblock_all(desk: Desk, limit: int | None, problems: list[EccError]) -> list[Epic]:
-    """Those that were unblocked, and any whose unblocking was cut short."""
+    """Those that were unblocked, and any whose unblocking was cut short. A reviewer's objection is left standing."""
     epics = open_epics(desk, problems)
-    cut_short = [one for one in epics if one.block["lastAction"] == "unblock" and desk.owed(one)]
-    numbers = [one.number for one in epics if one.state.status == "blocked" or one in cut_short][:limit]
+    cut_short = [one for one in epics if one.block["lastAction"] == "unblock" and audits.owed(desk.github, one)]
+    blocked = [one for one in epics if one.state.status == "blocked" and one.state.review != "changes-requested"]
+    numbers = [one.number for one in epics if one in blocked or one in cut_short][:limit]
     return [
         one for one in _each(desk, numbers, lambda n: unblock(desk, n)[0], problems) if one.state.status != "blocked"
     ]

@@ -2,15 +2,19 @@
 
 import json
 import re
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
+from ecc_orch.epics import prose
 from ecc_state.errors import EccError
 
 SCHEMA = "ecc.github.coordination.v1"
 MAX_BODY = 65_536
+_MAX_DEPTH = 50
+_CLOSING_FENCE = re.compile(r"\s*```+[ \t]*(?:[\r\n]|\Z)")
 
 Block = dict[str, Any]
 
@@ -19,10 +23,9 @@ class Audit(Struct, frozen=True):
     """The comment that a change is owed. It is written with the change, so a crash cannot lose it."""
 
     id: str
-    by: str | None
     at: str
     since: str  # by GitHub's clock
-    text: str
+    word: str = ""
 
 
 class Ours(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -32,8 +35,11 @@ class Ours(Struct, frozen=True, rename="camel", omit_defaults=True):
     validated_commit: str | None = None
     reviewed_commit: str | None = None
     published_commit: str | None = None
-    validation_digest: str | None = None  # of all that the last one said
+    validation_digest: str | None = None  # of all that the last one said, so that a repeat changes nothing
     review_digest: str | None = None
+    tasks_digest: str | None = None
+    check_failed_on: str | None = None  # a commit
+    landed_commit: str | None = None  # of the task that was ticked last
     pull_request: str | None = None
     landed: tuple[str, ...] = ()  # tasks that have no line to tick
     audits: tuple[Audit, ...] = ()
@@ -73,11 +79,29 @@ def fresh() -> Block:
     }
 
 
-def _find(body: str, marker: str) -> re.Match[str] | None:
-    """The last one, since an earlier one may be an example in somebody's text."""
+class _Found(NamedTuple):
+    start: int
+    end: int
+    content: str
+
+
+@lru_cache(maxsize=8)
+def _find(body: str, marker: str) -> _Found | None:
+    """The last one that is not quoted, since an earlier one may be an example in somebody's text."""
     start, end = (rf"<!--\s*{re.escape(marker)}:{edge}\s*-->" for edge in ("start", "end"))
-    blocks = re.finditer(rf"^[ \t\ufeff]*{start}((?:(?!^[ \t]*{start}).)*?){end}", body, re.DOTALL | re.MULTILINE)
-    return max(blocks, key=re.Match.start, default=None)
+    blocks, opening = [], None
+    for edge in re.finditer(rf"(^[ \t\ufeff]*{start})|{end}", body, re.MULTILINE):
+        if opening and not edge[1]:
+            blocks.append(_Found(opening.start(), edge.end(), body[opening.end() : edge.start()]))
+        opening = edge if edge[1] else None
+    code = prose.code_blocks(body) if blocks else []
+    return next((found for found in reversed(blocks) if not _is_quoted(found, code, body)), None)
+
+
+def _is_quoted(found: _Found, code: list[prose.Code], body: str) -> bool:
+    """A fence that somebody left open above it quotes nothing. The block's own fence may close the one around it."""
+    around = next((one for one in code if one.start <= found.start < one.end), None)
+    return bool(around and (around.closed if found.end <= around.end else _CLOSING_FENCE.match(body, found.end)))
 
 
 def has_block(body: str, marker: str) -> bool:
@@ -88,11 +112,22 @@ def read(body: str, marker: str) -> Block | None:
     if not (found := _find(body, marker)):
         return None
     try:
-        block = json.loads(re.sub(r"\A```(?i:json)?|```\Z", "", found[1].strip()))
+        block = msgspec.json.decode(re.sub(r"\A```(?i:json)?|```\Z", "", found.content.strip()))
+        _require_shallow(block)
         state_of(block)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise EccError(f"its coordination block is not valid: {error}", "mend it on GitHub, or delete it") from error
     return fresh() | dict(block)
+
+
+def _require_shallow(block: object) -> None:
+    """What can just be decoded may be too deep to store."""
+    level = [block]
+    for _ in range(_MAX_DEPTH):
+        lists = (one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list))
+        level = [inner for one in lists for inner in one]
+    if level:
+        raise ValueError(f"it is nested more than {_MAX_DEPTH} deep")
 
 
 def state_of(block: Block) -> State:
@@ -102,12 +137,12 @@ def state_of(block: Block) -> State:
 
 def human_text(body: str, marker: str) -> str:
     found = _find(body, marker)
-    return body[: found.start()] + body[found.end() :] if found else body
+    return body[: found.start] + body[found.end :] if found else body
 
 
 def with_text_added(body: str, marker: str, text: str) -> str:
     found = _find(body, marker)
-    before, after = (body[: found.start()], body[found.start() :]) if found else (body, "")
+    before, after = (body[: found.start], body[found.start :]) if found else (body, "")
     return f"{_ending_a_paragraph(before)}{text}\n\n{after}"
 
 
@@ -118,7 +153,7 @@ def written(body: str, marker: str, block: Block) -> str:
     )
     text = f"<!-- {marker}:start -->\n```json\n{content}\n```\n<!-- {marker}:end -->"
     found = _find(body, marker)
-    body = body[: found.start()] + text + body[found.end() :] if found else _ending_a_paragraph(body) + text
+    body = body[: found.start] + text + body[found.end :] if found else _ending_a_paragraph(body) + text
     if len(body) > MAX_BODY:
         raise EccError(f"with its block, its body would be over GitHub's limit of {MAX_BODY} characters", "shorten it")
     return body
@@ -126,4 +161,6 @@ def written(body: str, marker: str, block: Block) -> str:
 
 def _ending_a_paragraph(text: str) -> str:
     line_ends = len(re.findall("\n", text[len(text.rstrip("\r\n")) :]))
-    return text + "\n" * max(0, 2 - line_ends) if text else ""
+    text += "\n" * max(0, 2 - line_ends) if text else ""
+    left_open = (one.fence for one in prose.code_blocks(text + "more") if one.end > len(text))
+    return text + "".join(f"{fence}\n\n" for fence in left_open)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ecc_orch import requests
-from ecc_orch.epics import records, running, work
+from ecc_orch.epics import crew, records, work
 from ecc_orch.epics.desk import Desk
 from ecc_orch.epics.epic import Epic
 from ecc_orch.launch.order import order_from_here
@@ -38,17 +38,21 @@ class Checker:
 
     def __call__(self, epic: Epic, commit: str | None) -> Finding:
         defaults = find_defaults(Path(), Settings)
-        of_run = records.local_facts(self._desk.store, epic.repo, epic.number).get("check")
-        command = next((one for one in (self._command, of_run, defaults.keys.get("check")) if one is not None), "")
+        if self._command is not None:
+            self._desk.record(epic, check=self._command)
+        remembered = records.local_facts(self._desk.store, epic.repo, epic.number).get("check")
+        command = next((one for one in (self._command, remembered, defaults.keys.get("check")) if one is not None), "")
         if not commit and (command or epic.state.branch):
             return Finding("check", False, f"{epic.state.branch or 'its work'} is neither here nor on GitHub")
+        if commit and commit == epic.state.ecc.check_failed_on and not command.strip() and self._command is None:
+            return Finding("check", False, "one failed on this commit, and none is set here; pass --check")
         if not (commit and command.strip()):
             return Finding("check", True, "none is set, so none was run")
         if self._desk.github.read_only:
             return Finding("check", True, f"`{command}` is not run in a dry run")
         if commit not in self._found:
             self._approve(defaults)
-            work.have_commit(work.require_checkout("run the check"), epic, commit)
+            work.have_commit(work.require_checkout("run the check"), epic.repo, epic.state.branch, commit)
             self._found[commit] = self._run(epic, commit, command, defaults.keys.get("checkTimeoutSeconds") or 3600)
         return self._found[commit]
 
@@ -62,9 +66,10 @@ class Checker:
             "autoMerge": False,
             "autoDown": False,
         }
-        session = f"{running.session_name(epic.repo, epic.number)}-check"
+        session = f"{crew.session_name(epic.repo, epic.number)}-check"
         top = {"sessionName": session, "baseRef": commit, "replaceExisting": True}
-        launched = client.launch(order_from_here(checked_plan(top | {"workers": [keys | keys_too]}, "the check")))
+        order = order_from_here(checked_plan(top | {"workers": [keys | keys_too]}, "the check"))
+        launched = client.launch(crew.without_github(order))
         self._tell(f"Running `{command}` on {commit[:12]}; `ecc logs -f {session}` follows it.")
         with Store.open() as store:
             started = [workers.get(store, uid) for uid in launched.uids]

@@ -5,7 +5,6 @@ The ref is never deleted, since deleting cannot be made conditional. Its history
 
 import os
 from contextlib import suppress
-from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct
@@ -78,11 +77,6 @@ def hand_over(github: GitHub, number: int, was: Standing, owner: str | None, tak
 
 
 def _default_head(github: GitHub) -> Commit:
-    if not (head := branch_head(github, github.default_branch)):
+    if not (head := github.branch_head(github.default_branch)):
         raise EccError(f"cannot claim an epic in {github.repo}: it has no commits", "push a first commit")
     return github.get(f"git/commits/{head}", Commit)
-
-
-def branch_head(github: GitHub, branch: str) -> str | None:
-    ref = github.find(f"git/ref/heads/{quote(branch)}", Ref)
-    return ref.object.sha if ref else None

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from ecc_orch.epics import block, records, tasks
-from ecc_orch.epics.desk import Change, Desk, digest
+from ecc_orch.epics import block, ownership, records, tasks
+from ecc_orch.epics.desk import Change, Desk
+from ecc_orch.epics.digest import digest
 from ecc_orch.epics.epic import Epic, epic_from
 from ecc_orch.epics.tasks import Task
 from ecc_orch.github.shapes import Issue
@@ -25,6 +26,8 @@ def decompose(
 ) -> tuple[Epic, list[Task]]:
     """The planner is asked only if the epic has no tasks."""
     github, epic = desk.github, desk.read_open(number)
+    if sub_issues:
+        ownership.require_held_here(desk, number, "make sub-issues")  # or two machines would each make them
     found, body = tasks.tasks_of(github, epic), None
     if planner and not found and not github.read_only:
         checklist = _as_checklist(planner(epic))
@@ -79,7 +82,9 @@ def _make_sub_issues(desk: Desk, epic: Epic, found: list[Task]) -> bool:
     """Each is made, and then linked. One that a crash left between the two is found by the mark in its body."""
     github, numbers = desk.github, {task.key: task.issue.number for task in found if task.issue}
     depth = depths({task.key: task.after for task in found}, {})
-    wanted = sorted((task for task in found if not (task.issue or task.done)), key=lambda task: depth[task.key])
+    wanted = sorted(
+        (task for task in found if not (task.issue or task.done or task.unknown)), key=lambda task: depth[task.key]
+    )
     if wanted and len(wanted) + len(numbers) > MOST_SUB_ISSUES:
         raise EccError(f"epic #{epic.number} would pass GitHub's limit of {MOST_SUB_ISSUES} sub-issues", "split it")
     if not wanted or github.read_only:
@@ -88,11 +93,10 @@ def _make_sub_issues(desk: Desk, epic: Epic, found: list[Task]) -> bool:
         raise EccError(f"{github.api} has no sub-issues", "leave out --sub-issues")
     recent = _recently_made_by_us(desk, epic)
     for task in wanted:
-        mark = tasks.marker(epic, task.key)
         needs = [*(f"#{numbers[key]}" for key in task.after if key in numbers), *map(str, task.needs)]
-        parts = (task.detail, needs and f"Depends on {', '.join(needs)}.", f"Part of #{epic.number}.", mark)
+        parts = (task.detail, needs and f"Depends on {', '.join(needs)}.", f"Part of #{epic.number}.", task.mark)
         new = {"title": shorten(task.title, 256), "body": "\n\n".join(part for part in parts if part)}
-        issue = next((one for one in recent if mark in (one.body or "")), None) or github.write(
+        issue = next((one for one in recent if task.mark in (one.body or "")), None) or github.write(
             "POST", "issues", new, Issue
         )
         github.write("POST", f"issues/{epic.number}/sub_issues", {"sub_issue_id": issue.id})

@@ -4,11 +4,8 @@ A change is the body, then the labels, then a comment. The body goes first and s
 comes next can finish a change that was cut short, and can tell when it is finished.
 """
 
-import hashlib
 import os
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 from urllib.parse import quote
@@ -16,27 +13,22 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
-from ecc_orch.epics import block, records
+from ecc_orch.epics import audits, block, records
 from ecc_orch.epics.block import Audit, Block
 from ecc_orch.epics.epic import Epic, epic_from
 from ecc_orch.epics.policy import Policy
-from ecc_orch.github.client import GitHub, Refused, until_sure
-from ecc_orch.github.shapes import Comment, Issue
-from ecc_orch.redaction import redact_lightly
-from ecc_state.clock import epoch, now_iso
+from ecc_orch.github.client import GitHub, Refused, Unsure, until_sure
+from ecc_orch.github.shapes import Issue, Label
 from ecc_state.errors import EccError
 from ecc_state.files import locked
 from ecc_state.home import private_dir
 from ecc_state.store import Row, Store
-from ecc_state.text import shorten, unmentioning
-
-_GRACE_SECONDS = 120  # for another's process to post its own comment
 
 T = TypeVar("T")
 
 
 class Change(Struct, frozen=True):
-    word: str  # as in "ECC coordination claimed"
+    word: audits.Word  # as in "ECC coordination claimed"
     keys: Block = {}
     ours: Row = {}  # under `ecc`
     facts: Row = {}  # further lines of the comment
@@ -83,51 +75,54 @@ class Desk:
             records.record(self.store, epic, self.github.api, local)
 
     def change(self, epic: Epic, action: str, change: Change, *, anyway: bool = False) -> Epic:
-        """`epic` must have just been read. Nothing is written if it is as wanted already, unless `anyway`."""
+        """Nothing is written if it is as wanted already, unless `anyway`. Call it within `settle`."""
         ours = {key: value for key, value in (epic.block.get("ecc") or {}).items() if value} | change.ours
         wanted = epic.block | change.keys | {"ecc": {key: value for key, value in ours.items() if value}}
         body = epic.body if change.body is None else change.body
-        owed = self.owed(epic)
+        owed = audits.owed(self.github, epic)
         same = epic.has_block and body == epic.body and wanted == {"ecc": {}} | epic.block
         if not same or (anyway and not owed):
-            self.changed = True
-            now = now_iso()
-            audit = Audit(
-                os.urandom(6).hex(), self.actor, now, epic.issue.updated_at, self._comment(epic, wanted, change)
-            )
-            owed = [*owed, audit]
+            audit = audits.new(epic, change.word)
+            owed, now = [*owed, audit], audit.at
             wanted["ecc"] = wanted["ecc"] | {"audits": msgspec.to_builtins(owed)}
             wanted |= {"labels": epic.issue.label_names, "lastAction": action, "lastActionAt": now, "lastSyncAt": now}
-            epic = self._with_body(epic, block.written(body, self.policy.section_marker, wanted))
+            changed = self.as_it_would_be(epic, body, wanted)
+            if not self.github.read_only:
+                audits.draft(epic, audit, changed.state, change.facts, self.actor)
+                self._write_body(epic, changed.body)
+            epic, self.changed = changed, True
         if not self.github.read_only:
             self.record(epic)
-            epic = self._finish(epic, [audit for audit in owed if self._is_ours_to_post(audit)])
+            epic = self._finish(epic, [audit for audit in owed if audits.is_ours_to_post(epic, audit)])
             self.record(epic)
         return epic
 
-    def _with_body(self, epic: Epic, body: str) -> Epic:
-        if not self.github.read_only:
-            self.github.write("PATCH", f"issues/{epic.number}", {"body": body})
+    def as_it_would_be(self, epic: Epic, body: str, wanted: Block) -> Epic:
+        try:
+            body = block.written(body, self.policy.section_marker, wanted)
+        except EccError as error:
+            raise error.about(f"epic #{epic.number}") from error
         return epic_from(epic.repo, msgspec.structs.replace(epic.issue, body=body), self.policy)
 
-    def owed(self, epic: Epic) -> list[Audit]:
-        if not (audits := epic.state.ecc.audits):
-            return []
-        since = min(audit.since for audit in audits)
-        recent = {"since": since} if _seconds(since) else {}
-        posted = "".join(one.body for one in self.github.every(f"issues/{epic.number}/comments", Comment, **recent))
-        return [audit for audit in audits if _marker(audit) not in posted]
+    def _write_body(self, epic: Epic, body: str) -> None:
+        """GitHub cannot make an edit conditional, so this is as near as it gets."""
+        path = f"issues/{epic.number}"
 
-    def _is_ours_to_post(self, audit: Audit) -> bool:
-        return audit.by == self.actor or abs(time.time() - _seconds(audit.at)) > _GRACE_SECONDS
+        def require_unedited() -> None:
+            if (self.github.get(path, Issue).body or "") != epic.body:
+                raise Unsure(f"epic #{epic.number} keeps being edited", "running the command again is safe")
+
+        self.github.write("PATCH", path, {"body": body}, before=require_unedited)
 
     def _finish(self, epic: Epic, owed: list[Audit]) -> Epic:
         if not owed:
             return epic
         self.changed = True
         missing, surplus = epic.label_changes(self.policy)
-        if missing:
-            self.github.write("POST", f"issues/{epic.number}/labels", {"labels": missing})
+        present = epic.issue.label_names
+        if missing:  # the repository may spell one in another case
+            added = self.github.write("POST", f"issues/{epic.number}/labels", {"labels": missing}, list[Label])
+            present = [label.name for label in added]
         for label in surplus:
             try:
                 self.github.write("DELETE", f"issues/{epic.number}/labels/{quote(label, safe='')}")
@@ -135,38 +130,6 @@ class Desk:
                 if refusal.status != 404:
                     raise
         for audit in owed:
-            self.github.write("POST", f"issues/{epic.number}/comments", {"body": _rendered(audit)})
-        labels = [label for label in (*epic.issue.label_names, *missing) if label not in surplus]
+            self.github.write("POST", f"issues/{epic.number}/comments", {"body": audits.comment(epic, audit)})
+        labels = [label for label in present if label not in surplus]
         return msgspec.structs.replace(epic, issue=msgspec.structs.replace(epic.issue, labels=[*labels]))
-
-    def _comment(self, epic: Epic, wanted: Block, change: Change) -> str:
-        state = block.state_of(wanted)
-        facts = {"Repo": epic.repo, "Issue": f"#{epic.number}", "Status": state.status}
-        facts |= {"Owner": state.owner or "(unassigned)", "Branch": state.branch or "(none)"}
-        facts |= {"Validation": state.validation, "Review": state.review} | change.facts
-        lines = (
-            f"{key}: {shorten(' '.join(redact_lightly(str(value)).split()), 1000)}"
-            for key, value in facts.items()
-            if value is not None
-        )
-        return "\n".join([f"ECC coordination {change.word}", *lines, "", f"Recorded by ecc for {self.actor}."])
-
-
-def _marker(audit: Audit) -> str:
-    return f"<!-- ecc-audit:{quote(audit.id)} -->"
-
-
-def _rendered(audit: Audit) -> str:
-    """Escaped only now, since whoever can edit the issue could have written it."""
-    return "\n".join([*map(unmentioning, audit.text.split("\n")[:30]), _marker(audit)])
-
-
-def _seconds(moment: str) -> float:
-    with suppress(ValueError, OverflowError):
-        return epoch(moment)
-    return 0
-
-
-def digest(*parts: object) -> str:
-    """Kept in the block, it tells a command that is being repeated from one that has something new to say."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]

@@ -9,6 +9,8 @@ from ecc_orch.epics.prose import Prose
 from ecc_orch.github.shapes import Issue
 from ecc_state.errors import EccError
 
+_TEAM = ("OWNER", "MEMBER", "COLLABORATOR")
+
 
 class Epic(Struct, frozen=True):
     repo: str
@@ -30,6 +32,10 @@ class Epic(Struct, frozen=True):
     def state(self) -> State:
         return block.state_of(self.block)
 
+    def at_stage(self, stage: str) -> Block:
+        """The block's keys that put it at that stage of the project."""
+        return {"project": {"fields": {}} | self.state.project | {"state": stage}}
+
     def label_changes(self, policy: Policy) -> tuple[list[str], list[str]]:
         """Those to add, and those to remove."""
         state, present = self.state, self.issue.label_names
@@ -39,8 +45,12 @@ class Epic(Struct, frozen=True):
 
 
 def is_epic(issue: Issue, policy: Policy) -> bool:
+    """Anybody can open an issue with a block in it."""
     labelled = str(policy.label("epic")).lower() in map(str.lower, issue.label_names)
-    return not issue.pull_request and (labelled or block.has_block(issue.body or "", policy.section_marker))
+    by_team = issue.author_association in _TEAM
+    return not issue.pull_request and (
+        labelled or (by_team and block.has_block(issue.body or "", policy.section_marker))
+    )
 
 
 def epic_from(repo: str, issue: Issue, policy: Policy) -> Epic:
@@ -50,10 +60,9 @@ def epic_from(repo: str, issue: Issue, policy: Policy) -> Epic:
         raise EccError(f"#{issue.number} is {what}, so ecc does not edit it", hint)
     body = issue.body or ""
     try:
-        found = block.read(body, policy.section_marker)
+        found, written = block.read(body, policy.section_marker), prose.read(body, repo)
     except EccError as error:
         raise error.about(f"epic #{issue.number}") from error
-    written = prose.read(body, repo)
     derived = {
         "tasks": [{"title": item.title, "done": item.done} for item in written.items],
         "dependencies": sorted(one.number for one in written.needs if not one.repo and one.number != issue.number),

@@ -46,9 +46,9 @@ class Policy(Struct, frozen=True, rename="camel"):
         return label.lower().startswith(_PREFIX) or label.lower() in map(str.lower, self.labels.values())
 
 
-def load_policy(given: Path | None) -> Policy:
-    place = place_of(".")
-    path = given or Path(place.worktree if place else ".", "config/github-native-coordination.json")
+def load_policy(given: Path | None, folder: Path = Path()) -> Policy:
+    place = place_of(str(folder))
+    path = given or Path(place.worktree if place else folder, "config/github-native-coordination.json")
     if not (given or path.is_file()):
         return Policy()
     try:

@@ -2,17 +2,33 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
+from ecc_state.errors import EccError
+
 _MARKDOWN = MarkdownIt("commonmark").enable("strikethrough")
+_BLOCKS_ONLY = MarkdownIt("commonmark").disable("inline")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _BOX = re.compile(r"\[([ xX])\][ \t]+(?=\S)")
 _TASKS = re.compile(r"\W*(?:(?:sub-?)?tasks?|task ?list)\W*", re.IGNORECASE)
-_NEEDS = r"depends (?:up)?on|blocked (?:by|on)|requires|dependenc(?:y|ies)|prerequisites?"
+_NOT_TASKS = re.compile(
+    r"\W*(?:definition of done|done when|acceptance|success criteria|out[ -]of[ -]scope|not in scope|non-?goals?"
+    r"|code of conduct)\b.*",
+    re.IGNORECASE,
+)
+_STRUCK_OUT = re.compile(r"~~(?:(?!~~).)+~~(?: ?\([^()]*\))?")
+_BOLD = re.compile(r"(\*\*|__)(?:(?!\1).)+\1:?")
+_LABEL, _TEXT = 7, 8  # the depths of a line that serves as a heading, and of what is no heading
+_GAP = "\v"  # where code, or what is struck out, stood
+_DEPENDS = r"depends (?:up)?on|blocked (?:by|on)|requires"
+_NEEDS = rf"{_DEPENDS}|dependenc(?:y|ies)|prerequisites?"
+_NEEDS_HEADING = re.compile(rf"\W*(?:{_NEEDS})\W*", re.IGNORECASE)
+_NEEDS_THESE = re.compile(rf"^ *(?:{_NEEDS})[ :]*$|\b(?:{_DEPENDS})(?: these| the following)?: *$", re.IGNORECASE)
 _ONE = r"(?:https?://[^\s/]+/([\w.-]+/[\w.-]+)/(?:issues|pull)/|(?<![\w&/.-])([\w.-]{1,100}/[\w.-]{1,100})?#)([1-9]\d{0,8})\b"
 _REFERENCE = re.compile(_ONE)
 _SEVERAL = rf"(?:(?:issues? |PRs? )?{_ONE}(?: \([^()]*\))?(?:[ ,&+]|and\b)*)+"
@@ -21,8 +37,9 @@ _DEPENDENCY = re.compile(rf"(?:\b(?:{_NEEDS})|\(after)[ :]*(?P<issues>{_SEVERAL}
 _NOT_OURS = re.compile(
     r"\b(?:not|no|never|nothing|was|were|previously|formerly|which)\b|n['’]t\b|#\d+ (?:\w+ )?$", re.IGNORECASE
 )
-_AFTER = re.compile(r"\s*\((?:after|depends on):? +([^()]*)\)", re.IGNORECASE)
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_AFTER = re.compile(r"\((?:after|depends on):? ([^()]*)\)", re.IGNORECASE)
+_COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
+_COMMENT_OR_CODE = re.compile(r"<!--.*?(-->|\Z)|\\.|(?<!`)(`+)(?!`).*?(?<!`)\2(?!`)", re.DOTALL)
 
 
 class Reference(NamedTuple):
@@ -39,10 +56,16 @@ class Item(NamedTuple):
     line: int
     detail: str
     needs: list[Reference]
+    place: int  # in the checklist as it is shown, from 1
+    heading: str  # the nearest above it, unless that is just "Tasks"
 
-    @property
-    def plain_title(self) -> str:
-        return _AFTER.sub("", self.title).strip()
+    def title_without(self, is_order: Callable[[str], bool] = lambda _: True) -> str:
+        """Less each `(after ...)` that is an order."""
+        pieces, start = [], 0
+        for bracket in (one for one in _AFTER.finditer(self.title) if is_order(one[1])):
+            pieces.append(self.title[start : bracket.start()].rstrip())
+            start = bracket.end()
+        return "".join([*pieces, self.title[start:]]).strip() or self.title
 
     @property
     def after(self) -> list[str]:
@@ -53,23 +76,47 @@ class Item(NamedTuple):
 class Prose(NamedTuple):
     items: list[Item]
     needs: list[Reference]  # of the issue as a whole
+    places: int  # lines that are struck out or empty have one too
+
+
+class Code(NamedTuple):
+    start: int
+    end: int
+    fence: str  # empty if it is indented
+    closed: bool
 
 
 def read(body: str, repo: str) -> Prose:
-    """The tasks are the checklist under a heading such as "Tasks". With no such heading, every checklist is."""
+    try:
+        return _read(body, repo)
+    except RecursionError:
+        raise EccError("its Markdown is nested too deeply to be read", "simplify it on GitHub") from None
+
+
+def _read(body: str, repo: str) -> Prose:
     lines, blocks = _LINE.findall(body), Node(_MARKDOWN.parse(body.removeprefix("\ufeff"))).children
-    task_blocks = list(_under(blocks, _TASKS)) if any(_heads(block, _TASKS) for block in blocks) else blocks
-    boxes = [node for block in task_blocks for node in _unquoted(block) if _box(node)]
-    in_tasks = {id(node) for box in boxes for node in box.walk()}
-    listed = [
-        node for block in _under(blocks, re.compile(rf"\W*(?:{_NEEDS})\W*", re.IGNORECASE)) for node in _unquoted(block)
-    ]
-    needs = [one for node in listed if node.type == "inline" for one in _leading_references(_text(node), repo)]
-    inline = (
-        node for block in blocks for node in _unquoted(block) if node.type == "inline" and id(node) not in in_tasks
-    )
-    needs += [one for node in inline for one in _needs(_text(node), repo)]
-    return Prose([_item(box, lines, repo) for box in boxes], list(dict.fromkeys(needs)))
+    inline = [node for block in blocks for node in _inline(block)]
+    headed = [node for block in _under(blocks, _NEEDS_HEADING, _TASKS) for node in _inline(block)]
+    listed = [*headed, *(node for label in inline for node in _listed_under(label))]
+    dependencies = {id(node) for node in listed if _leading_references(_text(node).partition("\n")[0], repo)}
+    boxes = [(box, above) for box, above in _boxes(blocks) if id(box.children[0].children[0]) not in dependencies]
+    in_tasks = {id(node) for box, _ in boxes for node in box.walk()}
+    needs = [one for node in headed for one in _leading_references(_text(node), repo)]
+    needs += [one for node in inline if id(node) not in in_tasks for one in _needs(node, repo)]
+    items = (_item(box, lines, repo, place, heading) for place, (box, heading) in enumerate(boxes, 1))
+    meant = [item for item in items if item.title and not _STRUCK_OUT.fullmatch(item.title)]
+    return Prose(meant, list(dict.fromkeys(needs)), len(boxes))
+
+
+def _boxes(blocks: list[Node]) -> Iterator[tuple[Node, str]]:
+    """Those under a heading such as "Tasks", or with no such heading all, each with the heading above it."""
+    chosen = _under(blocks, _TASKS) if any(_TASKS.fullmatch(_heading(block)[1]) for block in blocks) else blocks
+    wanted, heading = set(map(id, chosen)) - set(map(id, _under(blocks, _NOT_TASKS, _TASKS))), ""
+    for block in blocks:
+        if name := _heading(block)[1]:
+            heading = "" if _TASKS.fullmatch(name) else visible(name)
+        if id(block) in wanted:
+            yield from ((node, heading) for node in _unquoted(block) if _box(node))
 
 
 def references(text: str, repo: str) -> list[Reference]:
@@ -93,27 +140,69 @@ def ticked(body: str, item: Item) -> str:
 
 
 def visible(text: str) -> str:
-    """Without the comments that GitHub hides."""
-    return _COMMENT.sub("", text.replace("\r\n", "\n").replace("\0", "")).strip()
+    """Without the comments that GitHub hides. In code there are none."""
+    text = text.replace("\r\n", "\n").replace("\0", "")
+    pieces, done = [], 0
+    for kind, _, start, end in _spans(text) if "<!--" in text else ():
+        if kind == "inline":
+            pieces += [text[done:start], _COMMENT_OR_CODE.sub(lambda one: "" if one[1] else one[0], text[start:end])]
+            done = end
+        elif kind == "html_block":
+            pieces += [text[done:start], _COMMENT.sub("", text[start:end])]
+            done = end
+            if not all(_COMMENT.findall(text[start:end])):  # one that is left open hides all the rest
+                return "".join(pieces).strip()
+    return "".join([*pieces, text[done:]]).strip()
 
 
-def _heads(block: Node, name: re.Pattern[str]) -> bool:
-    return block.type == "heading" and bool(name.fullmatch(block.children[0].content))
+def code_blocks(text: str) -> list[Code]:
+    found = []
+    for kind, fence, start, end in _spans(text):
+        if kind in ("fence", "code_block"):
+            last = "".join(_LINE.findall(text[start:end])[1:][-1:]).strip()
+            found.append(Code(start, end, fence, not fence or (last.startswith(fence) and not last.strip(fence))))
+    return found
 
 
-def _under(blocks: list[Node], name: re.Pattern[str]) -> Iterator[Node]:
+def _spans(text: str) -> Iterator[tuple[str, str, int, int]]:
+    """Each block's kind and markup, and where in the text its lines start and end."""
+    offsets = [0, *accumulate(map(len, _LINE.findall(text)))]
+    for token in _BLOCKS_ONLY.parse(text.removeprefix("\ufeff")):
+        if token.map:
+            start, end = (offsets[min(line, len(offsets) - 1)] for line in token.map)
+            yield token.type, token.markup, start, end
+
+
+def _heading(block: Node) -> tuple[int, str]:
+    """Its depth and its name. A line in bold serves as one, and so does one such as `Out of scope:`."""
+    if block.type == "heading":
+        return int(block.tag[1]), block.children[0].content
+    line = block.children[0].content.rpartition("\n")[2].strip() if block.type == "paragraph" else ""
+    known = line.endswith(":") and (_TASKS.fullmatch(line) or _NOT_TASKS.fullmatch(line))
+    is_label = (known or _BOLD.fullmatch(line)) and not _NEEDS_HEADING.fullmatch(line)
+    return (_LABEL, line.strip("*_: ")) if is_label else (_TEXT, "")
+
+
+def _under(blocks: list[Node], name: re.Pattern[str], until: re.Pattern[str] | None = None) -> Iterator[Node]:
     """Up to the next heading of level 3 or above, as in ECC. A section that opens with a subheading is made of such."""
     level, ends_at, opening = 0, 0, False
     for block in blocks:
-        depth = int(block.tag[1]) if block.type == "heading" else 7
-        if _heads(block, name):
+        depth, words = _heading(block)
+        if name.fullmatch(words):
             level, ends_at, opening = depth, max(depth, 3), True
             continue
-        ends_at = level if opening and depth < 7 else ends_at
-        opening = opening and block.type == "paragraph"
-        level = 0 if depth <= ends_at else level
+        if opening and level == _LABEL and name is _TASKS and depth <= _LABEL:
+            ends_at = depth - 1
+        elif opening and depth < _LABEL:
+            ends_at = level
+        opening = opening and block.type == "paragraph" and level != _LABEL
+        level = 0 if depth <= ends_at or (until and until.fullmatch(words)) else level
         if level:
             yield block
+
+
+def _inline(block: Node) -> Iterator[Node]:
+    return (node for node in _unquoted(block) if node.type == "inline")
 
 
 def _unquoted(node: Node) -> Iterator[Node]:
@@ -128,7 +217,7 @@ def _box(node: Node) -> re.Match[str] | None:
     return _BOX.match(first.children[0].content) if first and first.type == "paragraph" else None
 
 
-def _item(node: Node, lines: list[str], repo: str) -> Item:
+def _item(node: Node, lines: list[str], repo: str, place: int, heading: str) -> Item:
     box, first = _box(node), node.children[0]
     assert box and node.map and first.map
     nested = [inner for inner in node.walk(include_self=False) if _box(inner)]
@@ -136,29 +225,57 @@ def _item(node: Node, lines: list[str], repo: str) -> Item:
     detail = "".join(
         lines[line] for line in range(first.map[0] + 1, min(node.map[1], len(lines))) if line not in theirs
     )
-    own = (inner for inner in _unquoted(node) if inner.type == "inline" and inner.map and inner.map[0] not in theirs)
-    needs = [one for inner in own for one in _needs(_text(inner), repo)]
-    title = visible(box.string[box.end() :].partition("\n")[0])
-    return Item(title, box[1] != " ", first.map[0], visible(textwrap.dedent(detail.replace("\r\n", "\n"))), needs)
+    own = (inner for inner in _inline(node) if inner.map and inner.map[0] not in theirs)
+    needs = [one for inner in own for one in _needs(inner, repo)]
+    whole = box.string.partition("\n")[0] + "\n" + textwrap.dedent(detail.replace("\r\n", "\n"))
+    title, _, detail = visible(whole)[len("[ ]") :].partition("\n")
+    return Item(title.strip(), box[1] != " ", first.map[0], detail.strip(), needs, place, heading)
 
 
 def _text(node: Node) -> str:
     """As it reads, less code and what is struck out. A link to an issue is its URL."""
     if node.type == "link" and (link := _REFERENCE.match(str(node.attrs["href"]))):
         return link[0]
-    if node.type in ("softbreak", "hardbreak", "code_inline", "s"):
+    if node.type in ("softbreak", "hardbreak"):
         return "\n"
+    if node.type in ("code_inline", "s"):
+        return _GAP
     return node.content if node.type == "text" else "".join(map(_text, node.children))
 
 
-def _needs(text: str, repo: str) -> Iterator[Reference]:
+def _needs(inline: Node, repo: str) -> Iterator[Reference]:
+    text = _text(inline)
     for found in _DEPENDENCY.finditer(text):
-        clause = re.split(r"[.;:,(\n]", text[max(0, found.start() - 200) : found.start()])[-1]
-        if found[0].startswith("(") or not _NOT_OURS.search(clause):
+        if found[0].startswith("(") or _is_ours(found):
             yield from references(re.sub(r"\([^()]*\)", "", found["issues"]), repo)
+    announced = False
+    for line in text.split("\n"):
+        leading = _leading_references(line, repo) if announced else []
+        yield from leading
+        announced = bool(leading) or _announces_needs(line)
+    yield from (one for node in _listed_under(inline) for one in _leading_references(_text(node), repo))
+
+
+def _is_ours(found: re.Match[str]) -> bool:
+    before = found.string[max(0, found.start() - 200) : found.start()]
+    return not _NOT_OURS.search(re.split(rf"[.;:,(\n{_GAP}]", before)[-1])
+
+
+def _announces_needs(line: str) -> bool:
+    return bool((found := _NEEDS_THESE.search(line)) and _is_ours(found))
+
+
+def _listed_under(inline: Node) -> list[Node]:
+    """The list that follows a line such as `Depends on:`."""
+    if not (
+        inline.parent and inline.parent.type == "paragraph" and _announces_needs(_text(inline).rpartition("\n")[2])
+    ):
+        return []
+    following = inline.parent.next_sibling
+    return list(_inline(following)) if following and following.type.endswith("_list") else []
 
 
 def _leading_references(text: str, repo: str) -> list[Reference]:
     """Under a heading such as "Dependencies", those that begin a line."""
-    starts = (re.match(rf"(?:\[[ xX]\] +)?({_SEVERAL})", line) for line in text.split("\n"))
+    starts = (re.match(rf"(?:\[[ xX]\] )?[ {_GAP}]*({_SEVERAL})", line) for line in text.split("\n"))
     return [one for start in starts if start for one in references(re.sub(r"\([^()]*\)", "", start[1]), repo)]

@@ -24,6 +24,10 @@ def task_id(epic: "Epic", key: str) -> str:
     return f"{epic_id(epic.repo, epic.number)}-task-{key}"
 
 
+def prerequisites(epic: "Epic", task: "Task") -> Row:
+    return {"dependsOn": [task_id(epic, key) for key in task.after], "waitsFor": list(map(str, task.needs))}
+
+
 def recorded(store: Store, repo: str) -> list[Row]:
     found = work_items.with_prefix(store, epic_id(repo, 0)[:-1])
     epics = [item for item in found if item["source"] == EPIC_SOURCE and str(item["sourceId"]).isdecimal()]
@@ -33,7 +37,7 @@ def recorded(store: Store, repo: str) -> list[Row]:
 
 
 def local_facts(store: Store, repo: str, number: int) -> Row:
-    """What only this machine knows: whether it holds the claim, and the session and check of `ecc epic run`."""
+    """What only this machine knows: whether it holds the claim, the check, and what `ecc epic run` started."""
     item = work_items.find(store, epic_id(repo, number))
     return dict(item["metadata"].get("local") or {}) if item and isinstance(item["metadata"], dict) else {}
 
@@ -101,7 +105,7 @@ def record_tasks(store: Store, epic: "Epic", tasks: list["Task"]) -> None:
                 "repoRoot": root or os.getcwd(),
                 "metadata": known
                 | {"repo": epic.repo, "epic": parent, "done": task.done, "syncedBy": _SYNCED_BY}
-                | {"dependsOn": [task_id(epic, key) for key in task.after], "waitsFor": list(map(str, task.needs))},
+                | prerequisites(epic, task),
             }
             work_items.mirror(store, {"owner": None, "sessionId": None} | kept | item, old)
         for gone in before.values():

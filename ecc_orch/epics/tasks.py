@@ -1,12 +1,12 @@
 """An epic's tasks, from its checklist and its sub-issues, and what it and they depend on."""
 
-import re
-from collections.abc import Iterator
+from collections import Counter
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ecc_orch.epics import prose
+from ecc_orch.epics import ordering, prose
+from ecc_orch.epics.digest import digest
 from ecc_orch.epics.epic import Epic
 from ecc_orch.epics.prose import Item, Reference
 from ecc_orch.github.client import GitHub, Refused
@@ -27,33 +27,75 @@ class Task(Struct, frozen=True):
     issue: Issue | None = None
     after: tuple[str, ...] = ()  # the keys of other tasks
     needs: tuple[Reference, ...] = ()  # issues outside the epic
+    mark: str = ""  # for the body of a sub-issue that is made from its line
+    unknown: bool = False  # its line is just the number of an issue that cannot be found
+
+    @property
+    def heading(self) -> str:
+        return self.item.heading if self.item else ""
+
+    @property
+    def full_title(self) -> str:
+        return f"{self.heading}: {self.title}" if self.heading else self.title
+
+    @property
+    def wording(self) -> str:
+        """Work counts only for a task that still reads as it did when the work began."""
+        return digest(self.title, self.detail, self.heading, self.issue and self.issue.number)
 
 
-def marker(epic: Epic, key: str) -> str:
-    """In the body of a sub-issue that was made from a line of the checklist."""
-    return f"<!-- ecc-task:{epic.number}/{key} -->"
+class _Line(Struct, frozen=True):
+    item: Item
+    title: str
+    key: str
+    mark: str
+
+
+def _lines(epic: Epic, sub_issues: list[Issue]) -> list[_Line]:
+    """Those with one slug are told apart by their titles and headings, so that it does not matter which comes first."""
+    items = epic.prose.items
+    known = {title.casefold() for title in (*map(Item.title_without, items), *(one.title for one in sub_issues))}
+    titles = [item.title_without(lambda words: ordering.read(words, known, epic.repo).complete) for item in items]
+    slugs = [slugify(title, "task")[:_KEY_LENGTH].rstrip("-") for title in titles]
+    uses, lines, seen = Counter(slugs), [], Counter[str]()
+    for item, title, slug in zip(items, titles, slugs, strict=True):
+        tag = digest(title, item.heading)[:6]
+        seen[tag] += 1
+        tag += f"-{seen[tag]}" * (seen[tag] > 1)
+        key = f"{slug}-{tag}" if uses[slug] > 1 else slug
+        lines.append(_Line(item, title, key, f"<!-- ecc-task:{epic.number}/{slug}/{tag} -->"))
+    return lines
+
+
+def _take_sub_issue(line: _Line, named: Reference | None, free: dict[Reference, Issue]) -> Issue | None:
+    reworded = line.mark.rpartition("/")[0] + "/"
+    fitting = [named] if named in free and named not in line.item.needs else []
+    fitting += [one for one, issue in free.items() if issue.title.strip() == line.title]
+    fitting += [one for one, issue in free.items() if reworded in (issue.body or "")]
+    return free.pop(fitting[0]) if fitting else None
 
 
 def tasks_of(github: GitHub, epic: Epic) -> list[Task]:
-    sub_issues = {_reference(epic, one): one for one in _optional(github, f"issues/{epic.number}/sub_issues")}
+    sub_issues = _optional(github, f"issues/{epic.number}/sub_issues")
+    lines = _lines(epic, sub_issues)
+    made = {line.mark: one for one in reversed(sub_issues) for line in lines if line.mark in (one.body or "")}
+    free = {_reference(epic, one): one for one in sub_issues if one not in made.values()}
     tasks: dict[str, Task] = {}
-    for item in epic.prose.items:
-        key = first_free(slugify(item.plain_title, "task")[:_KEY_LENGTH].rstrip("-"), tasks.__contains__)
-        named, alone = prose.subject(item.plain_title, epic.repo)
-        made = next((one for one, issue in sub_issues.items() if marker(epic, key) in (issue.body or "")), None)
-        same_title = next((one for one, issue in sub_issues.items() if issue.title.strip() == item.plain_title), None)
-        reference = made or (named if named not in item.needs else None)
-        issue = (sub_issues.pop(reference, None) if reference else None) or (
-            sub_issues.pop(same_title) if same_title else None
-        )
+    for line in lines:
+        named, alone = prose.subject(line.item.title_without(), epic.repo)
+        issue = made.get(line.mark) or _take_sub_issue(line, named, free)
         issue = issue or (look_up(github, named) if named and alone else None)
-        if issue and alone:
-            key = first_free(f"issue-{issue.number}", tasks.__contains__)
-        tasks[key] = _task(epic, key, item, issue, issue.title if issue and alone else item.plain_title)
-    for issue in sub_issues.values():
+        key, title = (f"issue-{issue.number}", issue.title) if issue and alone else (line.key, line.title)
+        key = first_free(key, tasks.__contains__)
+        tasks[key] = replace(_task(epic, key, line.item, issue, title), mark=line.mark, unknown=alone and not issue)
+    for issue in free.values():
         key = first_free(f"issue-{issue.number}", tasks.__contains__)
         tasks[key] = _task(epic, key, None, issue, issue.title)
-    ordered = [_with_dependencies(github, epic, task, list(tasks.values())) for task in tasks.values()]
+    by_title: dict[str, list[str]] = {}
+    for task in tasks.values():
+        for title in {task.title, task.item.title_without() if task.item else task.title}:
+            by_title.setdefault(title.casefold(), []).append(task.key)
+    ordered = [_with_dependencies(github, epic, task, list(tasks.values()), by_title) for task in tasks.values()]
     try:
         depths({task.key: task.after for task in ordered}, {})
     except EccError as error:
@@ -71,33 +113,32 @@ def _task(epic: Epic, key: str, item: Item | None, issue: Issue | None, title: s
     return Task(key, title, done, texts[1] if texts[0] in texts[1] else "\n\n".join(filter(None, texts)), item, issue)
 
 
-def _with_dependencies(github: GitHub, epic: Epic, task: Task, every: list[Task]) -> Task:
+def _with_dependencies(
+    github: GitHub, epic: Epic, task: Task, every: list[Task], by_title: dict[str, list[str]]
+) -> Task:
     by_issue = {_reference(epic, other.issue): other.key for other in every if other.issue}
     needed = list(task.item.needs) if task.item else []
     if task.issue:
-        theirs = prose.read(task.issue.body or "", task.issue.repo or epic.repo).needs
+        try:
+            theirs = prose.read(task.issue.body or "", task.issue.repo or epic.repo).needs
+        except EccError as error:
+            raise error.about(f"{_reference(epic, task.issue)}, a task of epic #{epic.number}") from error
         elsewhere = _reference(epic, task.issue).repo
         needed += [
             Reference(None if one.repo == epic.repo.lower() else one.repo or elsewhere, one.number) for one in theirs
         ]
         needed += _blockers(github, epic, task.issue)
-    named = [key for words in (task.item.after if task.item else ()) for key in _named(epic, task, words, every)]
+    named: list[str] = []
+    for order in (ordering.read(words, by_title, epic.repo) for words in (task.item.after if task.item else ())):
+        for place in (place for span in order.places for place in (span[0], span[-1])):
+            if order.complete and not 1 <= place <= epic.prose.places:
+                raise EccError(f'"{task.title}" comes after task {place}, and #{epic.number} has no such task')
+        named += [one.key for span in order.places for one in every if one.item and one.item.place in span]
+        named += [key for title in order.titles for key in by_title[title]]
+        needed += order.issues
     after = dict.fromkeys([*named, *(by_issue[one] for one in needed if one in by_issue)])
     outside = (one for one in dict.fromkeys(needed) if one not in by_issue and one != Reference(None, epic.number))
     return replace(task, after=tuple(key for key in after if key != task.key), needs=tuple(outside))
-
-
-def _named(epic: Epic, task: Task, words: str, every: list[Task]) -> Iterator[str]:
-    """By their places in the checklist, or by their titles. Anything else, such as `(after login)`, is just words."""
-    by_title = {other.title.casefold(): other.key for other in every}
-    parts = [words] if words.strip().casefold() in by_title else re.split(r",|\band\b", words)
-    for part in (part.strip(' "').casefold() for part in parts):
-        if place := re.fullmatch(r"(?:tasks? )?([0-9]{1,6})", part):
-            if not 1 <= int(place[1]) <= len(epic.prose.items):
-                raise EccError(f'"{task.title}" comes after task {place[1]}, and #{epic.number} has no such task')
-            yield every[int(place[1]) - 1].key
-        elif part in by_title:
-            yield by_title[part]
 
 
 def dependencies_of(github: GitHub, epic: Epic, *, afresh: bool = False) -> list[Reference]:

@@ -1,7 +1,6 @@
 """An epic's combined work: its branch, and the commit that validation and review are about."""
 
 from ecc_orch.conversations.place import place_of
-from ecc_orch.epics import claims
 from ecc_orch.epics.epic import Epic
 from ecc_orch.github.access import split_remote
 from ecc_orch.github.client import GitHub
@@ -37,7 +36,7 @@ def commit_of(github: GitHub, epic: Epic) -> str | None:
     if not branch:
         return git.commit_of("HEAD") if git else None
     here = git.commit_of(f"refs/heads/{checked_branch(branch)}") if git else None
-    return here or claims.branch_head(github, checked_branch(branch))
+    return here or github.branch_head(checked_branch(branch))
 
 
 def remote_of(git: Git, repo: str) -> str:
@@ -46,9 +45,48 @@ def remote_of(git: Git, repo: str) -> str:
     return next((name for name, url in urls.items() if (split_remote(url)[1] or "").lower() == repo.lower()), "origin")
 
 
-def have_commit(git: Git, epic: Epic, commit: str) -> None:
+def have_commit(git: Git, repo: str, branch: str | None, commit: str) -> None:
     if not git.commit_of(commit):
-        git.run("fetch", "--quiet", "--no-tags", "--", remote_of(git, epic.repo), f"refs/heads/{epic.state.branch}")
+        git.run("fetch", "--quiet", "--no-tags", "--", remote_of(git, repo), f"refs/heads/{branch}")
+
+
+def start_of(github: GitHub, epic: Epic, branch: str, base: str | None) -> str:
+    """Where the branch is, or would be made. One that is on GitHub already, as after a take-over, is carried on."""
+    git = require_checkout("run an epic")
+    given = git.commit_of(base or "HEAD")
+    if base and not given:
+        raise EccError(f'there is no commit "{base}" to start {branch} from', "correct --base")
+    if here := git.commit_of(f"refs/heads/{branch}"):
+        return here
+    if not (start := github.branch_head(branch) or given):
+        raise EccError(f"there is no commit to start {branch} from", "make a first commit")
+    require_landed_work(github, git, epic, branch, start)
+    return start
+
+
+def require_landed_work(github: GitHub, git: Git, epic: Epic, branch: str, commit: str) -> None:
+    """Ticks are on GitHub at once, but their work only once it is pushed. A branch that is here is trusted."""
+    if git.commit_of(f"refs/heads/{branch}") or (github.read_only and not git.commit_of(commit)):
+        return
+    have_commit(git, epic.repo, branch, commit)
+    if (landed := epic.state.ecc.landed_commit) and not _holds(git, commit, landed):
+        raise EccError(
+            f"#{epic.number} has ticked tasks, but their work on {epic.state.branch} is neither here nor on GitHub",
+            f"have whoever ran them push it. If that work is lost, untick them and make {branch} with `git branch`",
+        )
+
+
+def is_unpushed(github: GitHub, epic: Epic) -> bool:
+    git, branch = checkout(), epic.state.branch
+    if not (git and branch and (here := git.commit_of(f"refs/heads/{branch}"))):
+        return False
+    tips = map(github.branch_head, (branch, github.default_branch))
+    return not any(tip and _holds(git, tip, here) for tip in tips)
+
+
+def _holds(git: Git, tip: str, commit: str) -> bool:
+    known, wanted = git.commit_of(tip), git.commit_of(commit)
+    return bool(known and wanted and git.is_ancestor(wanted, known))
 
 
 def push(git: Git, remote: str, commit: str, branch: str) -> None:

@@ -8,10 +8,9 @@ from contextlib import suppress
 
 from ecc_orch.github.access import VARIABLES, api_url
 from ecc_orch.github.limit import limited_until
-from ecc_orch.worker_files import WorkerFiles
-from ecc_state import work_items, workers
+from ecc_state import work_items
 from ecc_state.errors import EccError
-from ecc_state.store import Row, Store
+from ecc_state.store import Store
 
 _PATIENCE_SECONDS = 600
 
@@ -31,14 +30,8 @@ class EpicRefresh:
         by_api: dict[str, list[str]] = {}
         with Store.open() as store:
             for item in [] if limited_until() else work_items.epics_claimed_here(store):
-                by_api.setdefault(api := item["metadata"]["local"]["api"], []).append(item["id"])
-                if api not in self._access:
-                    self._learn_from_workers(store, item)
+                by_api.setdefault(item["metadata"]["local"]["api"], []).append(item["id"])
         for api, ids in by_api.items():
             env = {**os.environ, **self._access.get(api, {}), "GITHUB_API_URL": api}
             argv = [sys.executable, "-P", "-m", "ecc_orch.epics", *ids]
             subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, timeout=_PATIENCE_SECONDS, check=False)
-
-    def _learn_from_workers(self, store: Store, item: Row) -> None:
-        for worker in workers.of_session(store, item["sessionId"])[:1] if item["sessionId"] else ():
-            self.learn(WorkerFiles(worker.uid).load_environment())

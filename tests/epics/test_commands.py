@@ -41,7 +41,7 @@ def test_what_is_no_sound_open_epic_is_never_edited(world, hub):
         hub.add_pull("Pull"): "pull request",
         hub.add_issue("Closed", labels=["epic"], state="closed"): "is closed",
         hub.add_issue("Broken", broken): "block is not valid",
-        hub.add_issue("Long", "x" * 65_000, labels=["epic"]): "65536 characters",
+        hub.add_issue("Long", "x" * 65_000, labels=["epic"]): "epic #5: with its block, its body would be over",
         99: "no issue #99",
         "twelve": "not the number",
     }
@@ -49,7 +49,8 @@ def test_what_is_no_sound_open_epic_is_never_edited(world, hub):
         assert cause in world.refused("epic", "claim", number)
     assert hub.writes() == []
     sound = hub.add_issue("Sound", labels=["epic"])
-    assert "block is not valid" in world.refused("epic", "sync")
+    errors = world.refused("epic", "sync")
+    assert "epic #4: its coordination block is not valid" in errors and "epic #5: with its block" in errors
     assert (audit(hub, sound), hub.issues[4]["body"]) == (["synced"], broken)
 
 
@@ -101,13 +102,17 @@ def test_a_claim_is_taken_over_only_explicitly_and_on_record(world, hub):
         assert "claimed by @kim" in world.refused("epic", command, number, env=other)
     assert world.json("epic", "claim", number, "--force", env=other)["owner"] == "dana"
     assert "Taken over from: @\u200bkim" in hub.issues[number]["comments"][1]
-    assert "another machine" in world.refused("epic", "claim", number)
+    for command in ("claim", "release"):
+        assert "another machine" in world.refused("epic", command, number)
     assert world.json("epic", "release", number, env=other)["status"] == "available"
     assert "coordination:claimed" not in hub.issues[number]["labels"]
     assert audit(hub, number) == ["claimed", "claimed", "released"]
 
     by_ecc = hub.add_issue("ECC's", with_block("", status="claimed", owner="lee"))
     assert "claimed by lee" in world.refused("epic", "claim", by_ecc)
+    further_on = hub.add_issue("ECC's", with_block("", status="validated", owner="kim"))
+    assert "claimed by kim" in world.refused("epic", "claim", further_on)
+    world.ecc("epic", "claim", hub.add_issue("Only its author's", with_block("", status="ready", owner="lee")))
 
 
 def test_decompose_makes_work_items_with_dependencies_and_no_branch(world, hub):
@@ -117,7 +122,7 @@ def test_decompose_makes_work_items_with_dependencies_and_no_branch(world, hub):
     number = hub.add_issue("Cart", body, labels=["epic"])
     api = hub.add_issue("API", f"See #{number}", parent=number)
     hub.add_issue("Docs", f"Blocked by #{outside}", parent=number, blocked_by=[api])
-    assert len(world.json("epic", "decompose", number, "--dry-run", "--sub-issues")["children"]) == 4
+    assert len(world.json("epic", "decompose", number, "--dry-run")["children"]) == 4
     assert (hub.writes(), world.json("work-items")["totalCount"]) == ([], 0)
     done = world.json("epic", "decompose", number)
     prefix = f"github-acme-shop-epic-{number}-task-"
@@ -135,6 +140,9 @@ def test_decompose_makes_work_items_with_dependencies_and_no_branch(world, hub):
 
     wanted = {"model": ("open",), "form": ("open", "model"), "issue-3": ("open",), "issue-4": ("open", "issue-3")}
     assert children() == wanted
+    assert "not claimed here" in world.refused("epic", "decompose", number, "--sub-issues")
+    world.ecc("epic", "claim", number)
+    assert "not claimed here" in world.refused("epic", "decompose", number, "--sub-issues", env=home(world, "other"))
     for _ in range(2):
         world.ecc("epic", "decompose", number, "--sub-issues")
     assert [hub.issues[child]["title"] for child in hub.issues[number]["sub_issues"]] == [
@@ -144,7 +152,7 @@ def test_decompose_makes_work_items_with_dependencies_and_no_branch(world, hub):
         "Form",
     ]
     assert "With totals." in hub.issues[5]["body"] and "Depends on #5" in hub.issues[6]["body"]
-    assert (children(), audit(hub, number)) == (wanted, ["decomposed"] * 2)
+    assert (children(), audit(hub, number)) == (wanted, ["decomposed", "claimed", "decomposed"])
     world.ecc("work-items", "claim", f"{prefix}form", "--owner", "kim")
     hub.edit(api, state="closed")
     world.ecc("epic", "sync", number)
@@ -158,6 +166,7 @@ def test_all_130_children_are_read_and_none_is_sent_again(world, hub):
     number = hub.add_issue("Big", "\n".join(f"- [ ] Part {part}" for part in range(130)), labels=["epic"])
     for part in range(130):
         hub.add_issue(f"Part {part}", parent=number)
+    world.ecc("epic", "claim", number)
     assert len(world.json("epic", "decompose", number, "--sub-issues")["children"]) == 130
     assert len(hub.issues) == 131
     before = world.json("work-items", "--limit", 200)
@@ -169,10 +178,12 @@ def test_all_130_children_are_read_and_none_is_sent_again(world, hub):
 def test_an_agent_is_asked_for_the_breakdown_once(world, hub):
     tasks = '[{"title": "Model for @team", "name": "m", "detail": "# Totals"}, {"title": "Form", "dependsOn": ["m"]}]'
     world.script(
-        "planner", f"""echo asked >> ~/asked; echo '{{"summary": "x", "tasks": {tasks}}}' > $ECC_RESULT_FILE"""
+        "planner", f"""echo asked$GH_TOKEN >> ~/asked; echo '{{"summary": "x", "tasks": {tasks}}}' > $ECC_RESULT_FILE"""
     )
     world.configure('[agents.planner]\ncommand = "planner"')
     number = hub.add_issue("Cart", "We need a cart.", labels=["epic"])
+    assert "planner would be asked" in world.ecc("epic", "decompose", number, "--agent", "planner", "--dry-run").stderr
+    world.ecc("epic", "claim", number)
     for _ in range(2):
         model, form = world.json("epic", "decompose", number, "--agent", "planner", "--sub-issues")["children"]
     assert (form["title"], form["dependsOn"], form["issueNumber"]) == ("Form", [model["workItemId"]], 3)
@@ -219,12 +230,21 @@ def test_unblock_waits_for_dependencies(world, hub):
     needed = hub.add_issue("Needed")
     waiting = hub.add_issue("Waiting", with_block("", status="blocked", validation="failed", dependencies=[needed]))
     free = hub.add_issue("Free", with_block("", status="blocked"))
+    hub.add_issue("Objected to", with_block("", status="blocked", review="changes-requested"))
     assert world.json("epic", "unblock", waiting, code=2)["waitingFor"] == [f"#{needed}"]
     assert [one["issueNumber"] for one in world.json("epic", "unblock")["items"]] == [free]
-    assert counts(world) == {"total": 2, "ready": 1, "blocked": 1}
+    assert counts(world) == {"total": 3, "ready": 1, "blocked": 2}
     hub.edit(needed, state="closed")
     unblocked = world.json("epic", "unblock", waiting)
     assert (unblocked["status"], unblocked["validation"], audit(hub, waiting)) == ("ready", "pending", ["unblocked"])
+
+
+def test_an_issues_url_names_it_and_dependencies_elsewhere_are_shown(world, hub):
+    number = hub.add_issue("Cart", "Requires other/lib#8", labels=["epic"])
+    shown = world.ecc("epic", "decompose", f"https://github.com/Acme/shop/issues/{number}#issuecomment-7").stdout
+    assert "Depends on: other/lib#8" in shown
+    assert "--repo acme/other" in world.refused("epic", "claim", f"https://github.com/acme/other/issues/{number}")
+    assert hub.versions == {"2022-11-28"}
 
 
 def test_a_repositorys_own_labels_and_marker(world, hub):

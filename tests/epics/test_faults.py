@@ -56,8 +56,9 @@ def play(commands, fault=None, nth=None, only_writes=False):
                 hub.intercept = None
                 if each.exitcode == 0:
                     break
-            assert each.exitcode == 0, (command, nth, (world.root / "ecc.log").read_text()[-1500:])
-            assert process.exitcode in (0, -9), "a single fault is ridden out"
+            log = (world.root / "ecc.log").read_text()[-1500:]
+            assert each.exitcode == 0, (command, nth, log)
+            assert process.exitcode in (0, -9), f"a single fault is ridden out:\n{log}"
         return remains(world, hub), bool(met)
 
 

@@ -143,6 +143,7 @@ def test_an_enterprise_server_and_the_token_of_gh(world):
         world.script("gh", f'[ "$*" = "auth token --hostname {hub.url.split("/")[2]}" ] && echo {hub.token}')
         assert world.json(*SYNC)["issueCount"] == 1
         assert len(world.json("epic", "decompose", number)["children"]) == 1
+        world.ecc("epic", "claim", number)
         assert "has no sub-issues" in world.refused("epic", "decompose", number, "--sub-issues")
         assert len(hub.issues) == 1
         assert not [

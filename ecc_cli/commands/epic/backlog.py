@@ -71,7 +71,7 @@ def sync(
     problems = list[EccError]()
     with open_desk(repo, actor, config, db, dry_run=dry_run) as desk:
         if number or issue:
-            chosen = number_from(number, issue)
+            chosen = number_from(number or issue, repo)
             epics = [desk.settle(chosen, lambda: backlog.sync(desk, chosen))]
         else:
             epics = backlog.sync_all(desk, limit, problems)
@@ -96,7 +96,7 @@ def unblock(
     problems = list[EccError]()
     with open_desk(repo, actor, config, db, dry_run=dry_run) as desk:
         if number or issue:
-            chosen = number_from(number, issue)
+            chosen = number_from(number or issue, repo)
             epic, waiting = desk.settle(chosen, lambda: backlog.unblock(desk, chosen))
             items, names = [describe(epic, "unblock")] * desk.changed, list(map(str, waiting))
             more = {"count": len(items), "items": items, "waitingFor": names}

@@ -23,7 +23,7 @@ from ecc_state.errors import EccError
 
 def validate(
     number: Number = None,
-    check: Annotated[str | None, typer.Option(help="By default that of `epic run`, or else of .ecc.toml.")] = None,
+    check: Annotated[str | None, typer.Option(help="By default the last one given, or that of .ecc.toml.")] = None,
     force: ApproveFlag = False,
     repo: RepoOption = None,
     actor: ActorOption = None,
@@ -40,7 +40,7 @@ def validate(
     from ecc_orch.epics import completion
     from ecc_orch.epics.checking import Checker
 
-    chosen = number_from(number, issue)
+    chosen = number_from(number or issue, repo)
     with open_desk(repo, actor, config, db, dry_run=dry_run) as desk:
         checker = Checker(desk, check, lambda defaults: get_approval(defaults, force=force), note)
         epic, commit, findings, missing = desk.settle(chosen, lambda: completion.validate(desk, chosen, checker))
@@ -76,7 +76,7 @@ def review(
     """Record your review of an epic's work as it now is, or ask for one."""
     from ecc_orch.epics import completion
 
-    chosen = number_from(number, issue)
+    chosen = number_from(number or issue, repo)
     with open_desk(repo, actor, config, db, dry_run=dry_run) as desk:
         epic, reviewed = desk.settle(chosen, lambda: completion.review(desk, chosen, verdict, commit, words))
         report(desk, epic, "review", as_json, {"commit": reviewed}, [f"Commit: {reviewed or '-'}"])
@@ -97,17 +97,19 @@ def publish(
 ) -> None:
     """Post an epic's result. The same commit must have been validated and approved. The issue stays open."""
     from ecc_orch.epics import completion
+    from ecc_orch.epics.pull_request import Destination
 
-    chosen = number_from(number, issue)
+    chosen = number_from(number or issue, repo)
     if (base or remote) and not pr:
         raise EccError("--base and --remote require --pr")
     with open_desk(repo, actor, config, db, dry_run=dry_run) as desk:
-        epic = desk.settle(chosen, lambda: completion.publish(desk, chosen, pull_request=pr, base=base, remote=remote))
+        to = Destination(base, remote) if pr else None
+        epic, steps = desk.settle(chosen, lambda: completion.publish(desk, chosen, to))
         ours = epic.state.ecc
         lines = [
             f"Commit: {ours.published_commit or '-'}",
             *[f"Pull request: {ours.pull_request}"] * bool(ours.pull_request),
+            *(f"Would {step}" for step in steps if dry_run),
         ]
-        report(
-            desk, epic, "publish", as_json, {"commit": ours.published_commit, "pullRequest": ours.pull_request}, lines
-        )
+        more = {"commit": ours.published_commit, "pullRequest": ours.pull_request, "steps": steps}
+        report(desk, epic, "publish", as_json, more, lines)

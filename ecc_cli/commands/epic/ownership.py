@@ -15,7 +15,7 @@ from ecc_cli.commands.epic.shared import (
     open_desk,
     report,
 )
-from ecc_cli.output import JsonFlag
+from ecc_cli.output import JsonFlag, note
 from ecc_cli.stores import DbOption
 
 
@@ -40,7 +40,7 @@ def claim(
     """Take an epic. Of any number of claimants, on any machines, exactly one wins; the others exit 1."""
     from ecc_orch.epics import ownership, work
 
-    chosen = number_from(number, issue)
+    chosen = number_from(number or issue, repo)
     given = {
         "branch": branch and work.checked_branch(branch),
         "status": status,
@@ -65,8 +65,11 @@ def release(
     as_json: JsonFlag = False,
 ) -> None:
     """Make an epic available again. Its branch and its workers are left as they are."""
-    from ecc_orch.epics import ownership
+    from ecc_orch.epics import ownership, work
 
-    chosen = number_from(number, issue)
+    chosen = number_from(number or issue, repo)
     with open_desk(repo, actor, config, db, dry_run=dry_run) as desk:
-        report(desk, desk.settle(chosen, lambda: ownership.release(desk, chosen, force=force)), "release", as_json)
+        epic = desk.settle(chosen, lambda: ownership.release(desk, chosen, force=force))
+        report(desk, epic, "release", as_json)
+        if work.is_unpushed(desk.github, epic):
+            note(f"warning: {epic.state.branch} has work that is not on GitHub; push it for whoever goes on with it")

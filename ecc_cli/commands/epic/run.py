@@ -1,7 +1,8 @@
 """`ecc epic decompose` and `run`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,15 +20,13 @@ from ecc_cli.commands.epic.shared import (
 from ecc_cli.output import NEEDS_OPERATOR, JsonFlag, note, require_consent
 from ecc_cli.plans import ApproveFlag, get_approval
 from ecc_cli.stores import DbOption
-from ecc_state.errors import EccError
 from ecc_state.store import Row
 from ecc_state.text import counted, listed
 
 if TYPE_CHECKING:
-    from ecc_orch.epics.decomposing import Planned
     from ecc_orch.epics.desk import Desk
     from ecc_orch.epics.epic import Epic
-    from ecc_orch.epics.running import Outlook
+    from ecc_orch.epics.starting import Outlook
     from ecc_orch.epics.tasks import Task
 
 ModelOption = Annotated[str | None, typer.Option(help="The agent's model.")]
@@ -37,7 +36,9 @@ def decompose(
     number: Number = None,
     agent: Annotated[str | None, typer.Option(help="If it has no tasks, have this agent write the checklist.")] = None,
     model: ModelOption = None,
-    sub_issues: Annotated[bool, typer.Option("--sub-issues", help="Make a sub-issue of each open task.")] = False,
+    sub_issues: Annotated[
+        bool, typer.Option("--sub-issues", help="Make a sub-issue of each open task. Claim it first.")
+    ] = False,
     force: ApproveFlag = False,
     repo: RepoOption = None,
     actor: ActorOption = None,
@@ -48,64 +49,35 @@ def decompose(
     as_json: JsonFlag = False,
 ) -> None:
     """Turn an epic's checklist and sub-issues into work items, with their dependencies. It claims nothing."""
-    from ecc_orch.epics import decomposing
+    from ecc_cli.acting import reassuring
+    from ecc_orch.epics import decomposing, tasks
+    from ecc_orch.epics.planning import AgentPlanner
 
-    chosen, answers = number_from(number, issue), list[list["Planned"]]()
-
-    def planner(epic: "Epic") -> list["Planned"]:
-        answers.extend(() if answers else [_ask(epic, {"agent": agent, "model": model}, force)])
-        return answers[0]
-
-    with open_desk(repo, actor, config, db, dry_run=dry_run) as desk:
-        epic, found = desk.settle(
-            chosen, lambda: decomposing.decompose(desk, chosen, planner if agent else None, sub_issues=sub_issues)
-        )
-        more = {"dependencyCount": len(epic.state.dependencies), "children": [_child(epic, task) for task in found]}
-        needs = [f"Depends on: {', '.join(f'#{one}' for one in epic.state.dependencies)}"] * bool(
-            more["dependencyCount"]
-        )
+    chosen, settings = number_from(number or issue, repo), {"agent": agent, "model": model}
+    planner = AgentPlanner(settings, lambda defaults: get_approval(defaults, force=force), note) if agent else None
+    with open_desk(repo, actor, config, db, dry_run=dry_run) as desk, reassuring() if agent else nullcontext():
+        epic, found = desk.settle(chosen, lambda: decomposing.decompose(desk, chosen, planner, sub_issues=sub_issues))
+        needed = list(map(str, tasks.dependencies_of(desk.github, epic)))
+        more = {"dependencyCount": len(needed), "children": [_child(epic, task) for task in found]}
+        needs = [f"Depends on: {', '.join(needed)}"] * bool(needed)
         report(desk, epic, "decompose", as_json, more, [*needs, *map(_task_line, found)])
-    if not found:
+    if not found and agent and dry_run:
+        note(f"It has no tasks. Without --dry-run, {agent} would be asked to write them.")
+    elif not found:
         note("It has no tasks. Write a checklist in it, add sub-issues, or pass --agent.")
 
 
-def _ask(epic: "Epic", settings: dict[str, Any], force: bool) -> list["Planned"]:
-    from ecc_cli.acting import carry_out
-    from ecc_cli.pipelines import run_pipeline
-    from ecc_orch.epics.running import context_of
-    from ecc_orch.pipelines.plan_file import load_graph
-    from ecc_state.store import Store
-
-    worker = run_pipeline("multi-plan", context_of(epic), settings, force=force, asks=False)
-    if worker.state != "completed":
-        raise EccError(f"the agent made no plan: {worker.reason}", f"see `ecc logs {worker.session_id}`")
-    planned = load_graph(worker).plan.workers
-    with Store.open() as store:
-        carry_out(store, [worker], "down", None)
-    places = {str(task.name): place for place, task in enumerate(planned, 1)}
-    return [
-        (task.task.partition("\n")[0], task.task.partition("\n")[2], [places[str(name)] for name in task.depends_on])
-        for task in planned
-    ]
-
-
 def _child(epic: "Epic", task: "Task") -> Row:
-    from ecc_orch.epics.records import task_id
+    from ecc_orch.epics.records import prerequisites, task_id
 
-    return {
-        "workItemId": task_id(epic, task.key),
-        "title": task.title,
-        "done": task.done,
-        "issueNumber": task.issue and task.issue.number,
-        "dependsOn": [task_id(epic, key) for key in task.after],
-        "waitsFor": list(map(str, task.needs)),
-    }
+    facts = {"title": task.title, "done": task.done, "issueNumber": task.issue and task.issue.number}
+    return {"workItemId": task_id(epic, task.key), **facts, **prerequisites(epic, task)}
 
 
 def _task_line(task: "Task") -> str:
     after = [*task.after, *map(str, task.needs)]
-    issue = f" (#{task.issue.number})" if task.issue else ""
-    return f"[{'x' if task.done else ' '}] {task.key}: {task.title}{issue}" + f", after {', '.join(after)}" * bool(
+    issue = f" (#{task.issue.number})" if task.issue else " (no such issue)" * task.unknown
+    return f"[{'x' if task.done else ' '}] {task.key}: {task.full_title}{issue}" + f", after {', '.join(after)}" * bool(
         after
     )
 
@@ -137,37 +109,31 @@ def run(
     It shows the plan and asks first. Exits 0 once all is done, and 2 if something needs you. If it is cut off, the
     workers go on; run it again to follow them.
     """
-    from ecc_orch.epics import claims, ownership, running, tasks, work
+    from ecc_cli.acting import launch
+    from ecc_orch.epics import starting, work
 
-    chosen = number_from(number, issue)
+    chosen = number_from(number or issue, repo)
     work.require_checkout("run an epic")
     given = {"agent": agent, "launcherCommand": launcher, "model": model, "mode": "headless" if headless else None}
     given |= {"permissions": permissions, "check": check, "maxParallel": max_parallel}  # type: ignore[dict-item]
     with open_desk(repo, actor, config, None, dry_run=dry_run) as desk:
         epic = desk.read_open(chosen)
-        ownership.require_claimable(desk, epic, claims.standing(desk.github, chosen), take_over=False)
-        if needed := tasks.still_open(desk.github, tasks.dependencies_of(desk.github, epic)):
+        if needed := starting.open_dependencies(desk, epic):
             note(f"Epic #{chosen} depends on {listed(list(map(str, needed)))}, not closed yet. Nothing was started.")
             report(desk, epic, "run", as_json, {"waitingFor": list(map(str, needed))})
             raise typer.Exit(NEEDS_OPERATOR)
-        if not (found := tasks.tasks_of(desk.github, epic)):
-            raise EccError(f"epic #{chosen} has no tasks", f"`ecc epic decompose {chosen} --agent claude` writes some")
-        seen = running.outlook(desk, epic, found, branch)
-        loaded = running.plan_for(desk, epic, seen, given) if seen.starting else None
+        seen = starting.outlook(desk, epic, branch, base, given)
         for line in _plan_lines(seen):
             note(line)
         if dry_run:
             report(desk, epic, "run", as_json, _plan_document(epic, seen))
             return
-        if loaded:
+        if seen.defaults is not None:
             _get_consent(seen, approve, force)
-            get_approval(loaded.defaults, force=force)
-        desk.settle(chosen, lambda: running.begin(desk, chosen, seen, base, check))
-        if loaded:
-            from ecc_cli.acting import launch
-            from ecc_orch.launch.order import order_from_here
-
-            launch(order_from_here(loaded, add=seen.joins))
+            get_approval(seen.defaults, force=force)
+        desk.settle(chosen, lambda: starting.begin(desk, chosen, seen, check))
+        if seen.order:
+            launch(seen.order)
         _follow(desk, chosen, seen, as_json)
 
 
@@ -175,43 +141,40 @@ def _plan_lines(seen: "Outlook") -> Iterator[str]:
     if seen.starting:
         yield "Each agent is given its task and this text, from GitHub:"
         yield from (f"  | {line.expandtabs()}" for line in seen.context.splitlines())
-        yield f"Plan {seen.id}: {counted(len(seen.starting), 'task')}, landing on {seen.branch}"
+        yield f"Plan {seen.id}: {counted(len(seen.starting), 'task')}, landing on {seen.branch} (at {seen.start[:12]})"
+        yield from (f"  {name.capitalize()}: {value}" for name, value in seen.settings.items())
     for task in seen.starting:
         yield f"  {_task_line(task)}"
         yield from (f"      | {line.expandtabs()}" for line in task.detail.splitlines())
-    yield from (f'Not started: "{title}", because {why}' for title, why in seen.waiting.items())
+    yield from (f'Not started: "{task.full_title}", because {why}' for task, why in seen.waiting)
 
 
 def _plan_document(epic: "Epic", seen: "Outlook") -> Row:
     starting = [_child(epic, task) | {"detail": task.detail} for task in seen.starting]
-    return {
-        "session": seen.session,
-        "plan": {"id": seen.id, "branch": seen.branch, "tasks": starting, "waiting": seen.waiting},
-    }
+    waiting = {task.full_title: why for task, why in seen.waiting}
+    plan = {"id": seen.id, "branch": seen.branch, "settings": seen.settings, "tasks": starting, "waiting": waiting}
+    return {"session": seen.session, "plan": plan}
 
 
 def _get_consent(seen: "Outlook", approved: str | None, force: bool) -> None:
-    if approved and approved != seen.id:
-        raise EccError(
-            f"the plan is no longer {approved}: the epic has been edited", f"read it, then --approve {seen.id}"
-        )
-    if not (approved or force):
-        flags = f"--approve {seen.id}, for this very plan, or --force"
+    if approved:
+        seen.require_to_be(approved)
+    elif not force:
+        flags = f"--force or, for this very plan, --approve {seen.id}"
         require_consent("Start these?", "will not start agents on text from GitHub before you have seen it", flags)
 
 
 def _follow(desk: "Desk", number: int, seen: "Outlook", as_json: bool) -> None:
     from ecc_cli.acting import reassuring
-    from ecc_orch.epics import running, tasks
+    from ecc_orch.epics import crew, running
     from ecc_orch.views.workers import describe
 
     with reassuring():
-        epic = running.follow(desk, number, lambda worker: note(f"{worker.id} landed on {seen.branch}"))
-    found, crew = tasks.tasks_of(desk.github, epic), running.workers_of(desk.store, epic)
-    unfinished = [describe(one) for one in crew if one.standing and not running.has_landed(one, seen.branch)]
-    lines = [*map(_task_line, found), *(f"{one['id']} is {one['state']}: {one['reason'] or '-'}" for one in unfinished)]
-    report(desk, epic, "run", as_json, _plan_document(epic, seen) | {"workers": list(map(describe, crew))}, lines)
-    if not all(task.done for task in found):
-        note(f"See `ecc ps {seen.session}`. When that is dealt with, run `ecc epic run {number}` again.")
+        outcome = running.follow(desk, number, lambda worker: note(f"{worker.id} landed on {seen.branch}"))
+    epic, found, loose_ends = outcome
+    more = {"workers": list(map(describe, crew.workers_of(desk.store, epic))), "looseEnds": loose_ends}
+    report(desk, epic, "run", as_json, _plan_document(epic, seen) | more, [*map(_task_line, found), *loose_ends])
+    if not outcome.finished:
+        note(f"Next: `ecc epic run {number}` again, which ticks what has landed by then and starts what is left.")
         raise typer.Exit(NEEDS_OPERATOR)
     note(f"Next: `ecc epic validate {number}`, `review`, `publish --pr`, and `ecc down {seen.session}`.")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ecc_orch.epics.desk import Desk
     from ecc_orch.epics.epic import Epic
 
-Number = Annotated[str | None, typer.Argument(metavar="N", help="The issue's number.")]
+Number = Annotated[str | None, typer.Argument(metavar="N", help="The issue's number or URL.")]
 IssueOption = Annotated[str | None, typer.Option("--issue", hidden=True)]  # ECC's spelling
 RepoOption = Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="By default, that of the remote origin.")]
 ActorOption = Annotated[str | None, typer.Option(help="The name on record. By default, the token's user.")]
@@ -28,8 +28,12 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Read GitHub and show th
 LimitOption = Annotated[int | None, typer.Option(min=1, help="At most this many epics.")]
 
 
-def number_from(*given: str | None) -> int:
-    text = next((one for one in given if one is not None), "")
+def number_from(given: str | None, repo: str | None) -> int:
+    text = given or ""
+    if link := re.fullmatch(r"(https?://\S+)/issues/([0-9]+)/?(?:[#?]\S*)?", text.strip()):
+        there, here, text = access.repository(link[1]), access.repository(repo), link[2]
+        if there.lower() != here.lower():
+            raise EccError(f"that issue is in {there}, not in {here}", f"pass --repo {there}")
     if not (found := re.fullmatch(r"#?([1-9][0-9]{0,8})", text.strip())):
         raise EccError(f'"{text}" is not the number of an issue' if text else "the epic's number is missing")
     return int(found[1])
