@@ -17,6 +17,7 @@ Folder = Annotated[
     str, Meta(max_length=4096, description="Absolute path of a git repository, or of a new or empty folder.")
 ]
 Model = Annotated[str, Meta(description="The agent's model. By default the project's, or the agent's own.")]
+Id = Annotated[str, Meta(max_length=100)]
 Name = Annotated[str, Meta(max_length=500)]
 
 
@@ -56,11 +57,11 @@ class CreateProject(Tool):
 class CreateMission(Tool):
     """Add a mission to a project: one task for one agent, in a git worktree of its own."""
 
-    project_id: str
+    project_id: Id
     title: Name
     prompt: Annotated[str, Meta(description="The task, for an agent that has read nothing else.")]
     acceptance_criteria: str = ""
-    depends_on: Annotated[tuple[str, ...], Meta(description="Ids of missions whose work and reports it needs.")] = ()
+    depends_on: Annotated[tuple[Id, ...], Meta(description="Ids of missions whose work and reports it needs.")] = ()
     auto_dispatch: Annotated[
         bool, Meta(description="Start by itself once its dependencies have completed; with none, at once.")
     ] = False
@@ -78,30 +79,22 @@ class DispatchMission(Tool):
     """Start a mission, and return at once. It is queued while its dependencies run or all places are taken. When it
     completes it is merged into the project's branch. One that failed or was cancelled goes on from its kept work."""
 
-    mission_id: str
+    mission_id: Id
     model: Model = ""
     max_turns: Annotated[int, Meta(ge=1, le=10**6)] | None = None
 
     def run(self, abandoned: Event) -> Row:
         with Store.open() as store:
-            worker = dispatch.dispatch(store, missions.get(store, self.mission_id), self.model, self.max_turns)
-        queued = f"It is queued, {worker.reason}. " if worker.held else ""
-        ignored = self.max_turns and worker.spec.adapter != "claude"
-        return {
-            "session_id": run_id(worker),
-            "mission_id": self.mission_id,
-            "status": "dispatched",
-            "model": worker.spec.model or "default",
-            "worker": worker.id,
-            "hint": f"{queued}Follow it with get_mission_status or wait_for_mission.",
-        } | ({"warning": "max_turns is not applied: only Claude Code takes it"} if ignored else {})
+            mission = missions.get(store, self.mission_id)
+            worker = dispatch.dispatch(store, mission, self.model, self.max_turns)
+        return views.dispatched(mission, worker, self.max_turns)
 
 
 class GetMissionStatus(Tool):
     """A mission's status (draft, running, completed or failed), and its latest run."""
 
     reads_only = True
-    mission_id: str
+    mission_id: Id
 
     def run(self, abandoned: Event) -> Row:
         with Store.open() as store:
@@ -114,7 +107,7 @@ class GetReport(Tool):
     """The structured report of a mission that has ended, also if it failed or was cancelled."""
 
     reads_only = True
-    mission_id: str
+    mission_id: Id
 
     def run(self, abandoned: Event) -> Row:
         with Store.open() as store:
@@ -128,7 +121,7 @@ class WaitForMission(Tool):
     mission cannot go on unaided."""
 
     reads_only = True
-    mission_id: str
+    mission_id: Id
     timeout_seconds: Annotated[float, Meta(ge=0, description=f"At most {waiting.MAX_SECONDS}.")] = 600
 
     def run(self, abandoned: Event) -> Row:
@@ -139,7 +132,7 @@ class WaitForMission(Tool):
 class CancelMission(Tool):
     """Stop a mission that is running or queued. Its work is kept, and it can be dispatched again."""
 
-    mission_id: str
+    mission_id: Id
 
     def run(self, abandoned: Event) -> Row:
         with Store.open() as store:
@@ -162,7 +155,7 @@ class ListMissions(Tool):
     """A project's missions, by number."""
 
     reads_only = True
-    project_id: str
+    project_id: Id
     status: Literal["draft", "running", "completed", "failed", "cancelled"] | None = None
 
     def run(self, abandoned: Event) -> Row:

@@ -11,20 +11,21 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ecc_orch import operations, requests
+from ecc_orch import requests
 from ecc_orch.launch.order import order_from_here
-from ecc_orch.missions import drafts, settings
-from ecc_orch.missions.standing import is_under_way, label, status_of
+from ecc_orch.missions import drafts, projects, settings
+from ecc_orch.missions.standing import CALLED_OFF, error_type, is_under_way, label, status_of
 from ecc_orch.plans.names import first_free, name_for_task
-from ecc_orch.plans.plan import Loaded, checked_plan
+from ecc_orch.plans.plan import Loaded, assignments, checked_plan
 from ecc_orch.rules.graph import is_due_down
+from ecc_orch.rules.merging import held_back
 from ecc_orch.supervisor import client
 from ecc_state import missions, workers
 from ecc_state.errors import EccError
 from ecc_state.files import locked
 from ecc_state.home import private_dir
 from ecc_state.missions import Mission, Project
-from ecc_state.records import Worker
+from ecc_state.records import Request, Worker
 from ecc_state.store import Store
 
 
@@ -59,7 +60,7 @@ def dispatch(store: Store, mission: Mission, model: str, max_turns: int | None) 
                 store, [worker], lambda one: not (one.request or is_due_down(one)), client.sync
             )
         if worker and worker.standing:
-            return _restart(store, mission, worker, chosen, max_turns)
+            return _restart(store, project, mission, worker, chosen, max_turns)
         launched = _launch(store, project, mission, chosen, max_turns)
         if worker:
             _hand_on_dependents(store, project, worker, launched)
@@ -69,13 +70,18 @@ def dispatch(store: Store, mission: Mission, model: str, max_turns: int | None) 
 def cancel(store: Store, mission: Mission) -> Worker:
     """Its worktree and branch stay as they are."""
     client.freshen(store)
-    worker = missions.worker_of(store, mission)
-    if worker and is_under_way(worker):
-        worker = operations.request(store, worker, "stop")
-        if worker.state == "stopped":
-            return worker
-        raise EccError(f"cannot cancel {label(mission)}: its agent had just ended", "see get_mission_status")
-    raise EccError(f"cannot cancel {label(mission)}: it is not running; its status is {status_of(worker)}")
+    with store.transaction():
+        worker = missions.worker_of(store, mission)
+        if not (worker and is_under_way(worker)):
+            raise EccError(f"cannot cancel {label(mission)}: it is not running; its status is {status_of(worker)}")
+        if worker.state == "completed":  # a stop alone leaves it in the merge queue
+            called_off = held_back(worker, EccError(CALLED_OFF))
+            workers.change(store, worker.uid, called_off.event, called_off.changes)
+        requests.ask(store, [worker], "stop")
+    worker = _answered(store, worker, "stop")
+    if error_type(worker) != "cancelled":
+        raise EccError(f"cannot cancel {label(mission)}: it had just ended", "see get_mission_status")
+    return worker
 
 
 def _launch(store: Store, project: Project, first: Mission, model: str | None, max_turns: int | None) -> Worker:
@@ -96,10 +102,11 @@ def _launch(store: Store, project: Project, first: Mission, model: str | None, m
     tasks = [_task(mission, names) for mission in chain.values()]
     tasks[0]["model"] = model or first.model
     loaded = _plan(project, tasks)
+    projects.require_branch(project)
     order = replace(order_from_here(loaded, add=bool(existing)), missions=chain, mission_places=settings.places())
     if max_turns:
-        agent, own = order.assignments()[0].spec.adapter, tuple(loaded.plan.agent_args)
-        loaded.plan.workers[0].agent_args = list(settings.with_turns(agent, own, max_turns))
+        spec = order.assignments()[0].spec
+        loaded.plan.workers[0].agent_args = list(settings.with_turns(spec, spec, max_turns))
     return workers.get(store, client.launch(order).uids[0])
 
 
@@ -116,21 +123,31 @@ def _plan(project: Project, tasks: list[dict[str, Any]]) -> Loaded:
     return loaded
 
 
-def _restart(store: Store, mission: Mission, worker: Worker, model: str | None, max_turns: int | None) -> Worker:
+def _restart(
+    store: Store, project: Project, mission: Mission, worker: Worker, model: str | None, max_turns: int | None
+) -> Worker:
     """In its worktree and conversation, so that it goes on from what it had done."""
     spec = worker.spec
     assert spec.mission
+    # The last dispatch's model and turns have replaced the project's own in the spec.
+    loaded = _plan(project, [_task(replace(mission, depends_on=()), {mission.id: worker.name})])
+    usual = assignments(loaded.plan, loaded.agents)[0].spec
+    usual = usual if usual.agent == spec.agent else spec
     again = replace(
         spec,
-        model=model or mission.model or spec.model,
-        agent_args=settings.with_turns(spec.adapter, spec.agent_args, max_turns) if spec.adapter else spec.agent_args,
+        model=model or mission.model or usual.model,
+        agent_args=settings.with_turns(spec, usual, max_turns),
         mission=replace(spec.mission, places=settings.places()),
     )
     with store.transaction():
         workers.change(store, worker.uid, None, {"spec": again, "down_when_done": True})
         requests.ask(store, [worker], "restart")
+    return _answered(store, worker, "restart")
+
+
+def _answered(store: Store, worker: Worker, request: Request) -> Worker:
     answered = requests.await_answers(store, [worker], client.sync)
-    requests.require_met(answered, "restart")
+    requests.require_met(answered, request)
     return answered[0]
 
 

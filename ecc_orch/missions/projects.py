@@ -60,11 +60,26 @@ def repository_at(path: str, name: str, *, unused: bool = False) -> Path:
     return folder
 
 
+def require_branch(project: Project) -> None:
+    if Git.discover(project.path).answer("symbolic-ref", "--quiet", "HEAD") is None:
+        raise EccError(
+            f"cannot start a mission in {project.path}: no branch is checked out, so it could never land",
+            "ask the operator to check one out",
+        )
+
+
 def _given(path: str) -> Path:
     folder = Path(os.path.expanduser(path))
     if not (folder.is_absolute() and path.isprintable()):
         raise EccError(f'cannot use "{path}": it is not an absolute path', "the server's folder need not be yours")
-    return Path(os.path.realpath(folder))
+    folder = Path(os.path.realpath(folder))
+    nearest = next(one for one in (folder, *folder.parents) if one.exists())
+    if not (folder / ".git").exists() and Git.discover(nearest).attempt("rev-parse", "--git-dir")[0] == 0:
+        raise EccError(
+            f"cannot use {folder}: it is inside another repository",
+            "name that repository's top folder, or a folder outside it",
+        )
+    return folder
 
 
 def _default(name: str, unused: bool) -> Path:

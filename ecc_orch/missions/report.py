@@ -2,16 +2,14 @@
 
 from ecc_orch.masking import Mask
 from ecc_orch.missions import fields
+from ecc_orch.missions.output import last_output, of_last_attempt
 from ecc_orch.missions.standing import last_error, status_of
-from ecc_orch.output_log import last_lines, tail_of
 from ecc_orch.system.git import Git
 from ecc_orch.views.changes import diff
-from ecc_orch.worker_files import WorkerFiles
 from ecc_state.errors import EccError
 from ecc_state.records import Worker
 from ecc_state.text import shorten
 
-_OUTPUT_LENGTH = 2000
 _NAMES = ("--name-only", "--no-renames", "-z")
 
 
@@ -35,14 +33,8 @@ def report_of(worker: Worker) -> dict[str, str]:
     return report
 
 
-def last_output(worker: Worker) -> str:
-    return Mask(worker).text("\n".join(last_lines(worker, 20)))[-_OUTPUT_LENGTH:]
-
-
 def _said(worker: Worker) -> dict[str, str]:
-    # The log holds earlier attempts too, whose report would be out of date beside a later one.
-    printed = {} if worker.report and worker.attempt > 1 else fields.marked(tail_of(WorkerFiles(worker.uid).log, 1000))
-    printed = {name: Mask(worker).text(text) for name, text in printed.items()}
+    printed = {name: Mask(worker).text(text) for name, text in fields.marked(of_last_attempt(worker)).items()}
     return printed | fields.parse(worker.report.summary if worker.report else "")
 
 
@@ -63,7 +55,10 @@ def _files(worker: Worker) -> str:
 def _check(worker: Worker) -> str:
     if not worker.spec.check:
         return "Not reported, and the project has no check."
-    verdict = "passed" if worker.state == "completed" else "failed" if worker.check_failures else "was not run"
+    if worker.state == "completed":
+        verdict = "passed" if status_of(worker) == "completed" else "passed before the merge was tried"
+    else:
+        verdict = "failed" if worker.check_failures else "was not run"
     return f"The check `{worker.spec.check}` {verdict}."
 
 
@@ -73,6 +68,8 @@ def _failure(worker: Worker, output: str) -> str:
 
 
 def _advice(worker: Worker) -> str:
+    if worker.tree == "purged":
+        return "It was torn down, and `ecc gc` has dropped what was saved of it. dispatch_mission starts afresh."
     if not worker.standing:
         return f"It was torn down: `ecc restore {worker.id}` brings its work back, and dispatch_mission starts afresh."
     kept = f"Its work is kept in {worker.worktree}, on the branch {worker.branch}. " if worker.tree == "ready" else ""

@@ -7,10 +7,12 @@ from typing import Any
 
 from ecc_orch.plans.plan import Loaded
 from ecc_state.errors import EccError
+from ecc_state.records import Spec
 
 # Whatever .ecc.toml says: nobody sits at a mission's pane, and it is over only once it has landed.
 FIXED: dict[str, Any] = {"mode": "headless", "tries": 1, "autoDown": True}
 _PLACES = 3
+_TURNS = "--max-turns="
 
 
 def places() -> int:
@@ -40,7 +42,13 @@ def require_approved(loaded: Loaded) -> None:
         )
 
 
-def with_turns(agent: str | None, arguments: tuple[str, ...], max_turns: int | None) -> tuple[str, ...]:
-    """Only Claude Code can be given a number of turns. One that an earlier dispatch gave is dropped."""
-    kept = tuple(word for word in arguments if not word.startswith("--max-turns="))
-    return (*kept, f"--max-turns={max_turns}") if max_turns and agent == "claude" else kept
+def takes_turns(spec: Spec) -> bool:
+    return spec.adapter == "claude"
+
+
+def with_turns(spec: Spec, usual: Spec, max_turns: int | None) -> tuple[str, ...]:
+    """The arguments of `spec`, with this dispatch's number of turns, or else the project's own, which `usual` has."""
+    if not takes_turns(spec):
+        return spec.agent_args
+    turns = [f"{_TURNS}{max_turns}"] if max_turns else [word for word in usual.agent_args if word.startswith(_TURNS)]
+    return (*(word for word in spec.agent_args if not word.startswith(_TURNS)), *turns)

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from ecc_orch.missions.report import last_output, report_of
-from ecc_orch.missions.settings import places
+from ecc_orch.missions.output import last_output
+from ecc_orch.missions.report import report_of
+from ecc_orch.missions.settings import places, takes_turns
 from ecc_orch.missions.standing import error_type, label, last_error, run_id, run_status, status_of
 from ecc_orch.views.workers import spending
 from ecc_state import missions
@@ -27,6 +28,19 @@ def mission_row(mission: Mission) -> Row:
         "depends_on": list(mission.depends_on),
         "auto_dispatch": mission.auto_dispatch,
     }
+
+
+def dispatched(mission: Mission, worker: Worker, max_turns: int | None) -> Row:
+    queued = f"It is queued, {worker.reason}. " if worker.held else ""
+    ignored = max_turns and not takes_turns(worker.spec)
+    return {
+        "session_id": run_id(worker),
+        "mission_id": mission.id,
+        "status": "dispatched",
+        "model": worker.spec.model or "default",
+        "worker": worker.id,
+        "hint": f"{queued}Follow it with get_mission_status or wait_for_mission.",
+    } | ({"warning": "max_turns is not applied: only Claude Code takes it"} if ignored else {})
 
 
 def _progress(mission: Mission, worker: Worker | None) -> Row:

@@ -1,9 +1,10 @@
 """Waiting for a mission, in a thread that its caller may walk away from."""
 
-import time
 from collections.abc import Iterator
+from contextlib import suppress
 from threading import Event
 
+from ecc_orch import requests
 from ecc_orch.missions import views
 from ecc_orch.missions.report import report_of
 from ecc_orch.missions.standing import label, status_of
@@ -15,30 +16,30 @@ from ecc_state.records import Worker
 from ecc_state.store import Row, Store
 
 MAX_SECONDS = 1800
-_POLL_SECONDS = 0.025
-_NUDGE_SECONDS = 2
 
 
-def changes(store: Store, seconds: float, abandoned: Event) -> Iterator[int]:
-    """Yield the last event's number at once, and after each change. A supervisor that has died is replaced."""
-    seen, began = -1, time.monotonic()
-    nudged = began
-    while True:
-        if (latest := events.last_seq(store)) != seen:
-            yield (seen := latest)
-        if time.monotonic() - began >= seconds or abandoned.wait(_POLL_SECONDS):
-            return
-        if time.monotonic() - nudged > _NUDGE_SECONDS:
-            client.freshen(store)
-            nudged = time.monotonic()
+class _Abandoned(Exception):
+    pass
+
+
+def changes(store: Store, seconds: float, abandoned: Event) -> Iterator[None]:
+    """Yield at once, and after each change, for as long as someone waits."""
+
+    def nudge() -> None:
+        if abandoned.is_set():
+            raise _Abandoned
+        client.freshen(store)
+
+    with suppress(_Abandoned):
+        yield from requests.changes(store, nudge, seconds)
 
 
 def wait(store: Store, mission: Mission, seconds: float, abandoned: Event) -> Row:
     seconds = min(seconds, MAX_SECONDS)
     client.freshen(store)
-    for seen in changes(store, seconds, abandoned):
+    for _ in changes(store, seconds, abandoned):
         with store.transaction(write=False):
-            worker = missions.worker_of(store, mission)
+            seen, worker = events.last_seq(store), missions.worker_of(store, mission)
             ended = status_of(worker) in ("completed", "failed")
             stalled = not ended and _is_stalled(store, worker)
         if worker and ended:

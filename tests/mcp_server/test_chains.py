@@ -1,6 +1,7 @@
 """Missions as workers: chaining, places, failing, cancelling and merging."""
 
 import json
+import re
 from contextlib import ExitStack
 
 import psutil
@@ -120,7 +121,7 @@ def test_a_failure_has_a_report_and_holds_its_dependents_until_it_is_mended(worl
     failed = fleet.wait(first)
     assert (failed["status"], failed["session"]["error_type"]) == ("failed", "permanent_error")
     assert "exited with code 3" in failed["session"]["last_error"]
-    until(lambda: "out of ink" in fleet("get_report", mission_id=first)["errors_encountered"])
+    assert "out of ink" in failed["report"]["errors_encountered"]
     assert failed["report"]["files_changed"] == "half"
     stalled = fleet.wait(second)
     assert (stalled["status"], stalled["reason"]) == ("draft", "1-do-it is failed")
@@ -137,6 +138,8 @@ def test_dependents_follow_a_mission_that_was_torn_down_and_dispatched_afresh(wo
     second = fleet.add("cp one two", first)
     world.ecc("down", fleet.wait(first)["worker"])
     assert "ecc restore" in fleet("get_report", mission_id=first)["next_steps"]
+    world.ecc("gc", "--saved", "--force")
+    assert "ecc restore" not in fleet("get_report", mission_id=first)["next_steps"]
     (world.home / "mended").touch()
     fleet("dispatch_mission", mission_id=first)
     assert fleet.wait(second)["status"] == "completed"
@@ -196,3 +199,49 @@ def test_the_check_counts_and_needs_the_operators_approval(world, fleet):
     fleet("dispatch_mission", mission_id=good)
     assert fleet.wait(good)["report"]["what_tested"] == "The check `test ! -e bad` passed."
     assert fleet.wait(fleet.start("touch bad"))["report"]["what_tested"] == "The check `test ! -e bad` failed."
+
+
+def test_cancelling_calls_off_a_merge_that_is_being_checked_or_waits_its_turn(world, fleet):
+    slow_on_merge = f"[ ! -e moved ] || {{ echo > ~/merging; {held('land')}; }}"
+    world.write(world.repo / ".ecc.toml", f'agent = "obedient"\ncheck = "{slow_on_merge}"\n')
+    world.ecc("approve", "--force")
+    checked, behind = fleet.start(f"{held('go')}; touch one"), fleet.start(f"{held('merging')}; touch two")
+    world.write(world.repo / "moved", "")
+    world.git("add", ".")
+    world.git("commit", "-qm", "Move on")
+    (world.home / "go").touch()
+    world.await_worker("2-do-it", state="completed")
+    for mission in (behind, checked):
+        assert fleet("cancel_mission", mission_id=mission)["status"] == "cancelled"
+    (world.home / "land").touch()
+    for ended in map(fleet.wait, (behind, checked)):
+        assert (ended["status"], ended["session"]["error_type"]) == ("failed", "cancelled")
+        assert ended["report"]["what_tested"].endswith("passed before the merge was tried.")
+    assert world.git("log", "-1", "--format=%s") == "Move on"
+
+    fleet("dispatch_mission", mission_id=behind)
+    assert fleet.wait(behind)["status"] == "completed"
+    assert [(world.repo / name).exists() for name in ("one", "two")] == [False, True]
+
+
+def test_a_mission_that_could_never_land_is_not_started(world, fleet):
+    world.git("checkout", "-q", "--detach")
+    assert "no branch is checked out" in fleet.refused("dispatch_mission", mission_id=fleet.add("touch one"))
+    assert not world.workers()
+
+
+def test_the_operators_uncommitted_edits_block_a_merge_and_stay(world, fleet):
+    world.write(world.repo / "notes.md", "mine\n")
+    assert fleet.wait(fleet.start("echo theirs > notes.md"))["session"]["error_type"] == "merge_blocked"
+    assert (world.repo / "notes.md").read_text() == "mine\n"
+
+
+def test_a_model_and_turns_hold_for_one_dispatch_and_the_projects_own_return(world, fleet):
+    world.script("claude", 'case "$*" in *--version*) echo 2.1.200;; *) echo "$*" > ~/arguments; exit 1;; esac')
+    world.write(world.repo / ".ecc.toml", 'model = "usual"\nrestarts = 0\nagentArgs = ["--max-turns=7"]\n')
+    world.ecc("approve", "--force")
+    mission = fleet.add("true")
+    for given, turns in [({"max_turns": 2, "model": "other"}, 2), ({}, 7), ({"max_turns": 3}, 3), ({}, 7)]:
+        assert fleet("dispatch_mission", mission_id=mission, **given)["model"] == given.get("model", "usual")
+        assert fleet.wait(mission)["status"] == "failed"
+        assert re.findall(r"--max-turns=(\d+)", (world.home / "arguments").read_text()) == [str(turns)]

@@ -61,6 +61,7 @@ def test_bad_arguments_are_refused_and_change_nothing(world, fleet):
         ("dispatch_mission", {"mission_id": mission, "model": "--verbose"}, "not the name of a model"),
         ("dispatch_mission", {"mission_id": mission, "max_turns": 0}, "max_turns"),
         ("dispatch_mission", {"mission_id": "nope"}, "Mission nope not found"),
+        ("get_report", {"mission_id": "x" * 100_000}, "length <= 100 - at `mission_id`"),
         ("wait_for_mission", {"mission_id": mission, "timeout_seconds": "soon"}, "timeout_seconds"),
         ("cancel_mission", {"mission_id": mission}, "not running"),
         ("list_missions", {"project_id": own, "status": "odd"}, "status"),
@@ -68,9 +69,11 @@ def test_bad_arguments_are_refused_and_change_nothing(world, fleet):
         ("create_project", {"name": "x", "path": "relative"}, "not an absolute path"),
         ("create_project", {"name": "x", "path": str(world.repo / "app.py")}, "File exists"),
         ("create_project", {"name": "x", "path": str(world.bin)}, "has files in it"),
+        ("create_project", {"name": "x", "path": str(world.repo / "new" / "part")}, "inside another repository"),
+        ("create_project", {"name": "x", "path": str(world.repo / ".git/refs/tags")}, "inside another repository"),
     ]:
         assert error in fleet.refused(tool, **arguments)
-    assert not (world.bin / ".git").exists()
+    assert not any(path.exists() for path in (world.bin / ".git", world.repo / "new"))
     assert (fleet("get_dashboard")["missions"], fleet("list_projects")["count"]) == ({"draft": 2}, 2)
     assert not world.workers()
 
@@ -91,6 +94,26 @@ def test_a_new_project_gets_a_repository_in_the_projects_folder(world):
 def test_a_planner_that_fails_makes_no_project(world, fleet):
     assert "made no plan" in fleet.refused("plan_project", prompt="Build it", project_path=str(world.repo))
     assert fleet("list_projects")["count"] == 1
+
+
+def printing(what_done):
+    return f"printf -- '---DEVFLEET-REPORT-START---\\n## What Done\\n%s\\n---DEVFLEET-REPORT-END---\\n' {what_done}"
+
+
+def test_a_report_has_the_last_output_even_if_the_log_lags(world, fleet):
+    world.script("cat", 'sleep 1; exec /bin/cat "$@"')  # tmux writes the log through it
+    mission = fleet.start("echo out of $([ -e half ] && echo paper || echo ink); touch half; exit 3")
+    assert fleet.wait(mission)["report"]["errors_encountered"].endswith("out of ink")
+    fleet("dispatch_mission", mission_id=mission)
+    assert fleet.wait(mission)["session"]["stderr_tail"].endswith("out of paper")
+
+
+def test_a_printed_report_counts_only_for_its_own_run(world, fleet):
+    runs = f"1) {printing('First')}; exit 1;; 2) exit 1;; 3) {printing('Third')}; seq 5000;;"
+    mission = fleet.add(f"case $(wc -l < ~/starts) in {runs} esac")
+    for wanted in ("First", "Nothing was reported.", "Third"):
+        fleet("dispatch_mission", mission_id=mission)
+        assert fleet.wait(mission)["report"]["what_done"].startswith(wanted)
 
 
 def test_reports_come_from_markers_a_result_file_or_plain_words(world, fleet):
