@@ -59,7 +59,8 @@ def launch(order: Order) -> tuple[list[Worker], bool]:
 def follow_start(store: Store, chosen: list[Worker], doubtful: list[str]) -> bool:
     started = requests.as_they_settle(store, chosen, lambda worker: not is_on_its_way(worker), client.sync)
     for number, worker in enumerate(started, 1):
-        note(f"[{number}/{len(chosen)}] {worker.id} {'started' if worker.started_at else worker.state}")
+        how = "started" if worker.started_at else "sent" if worker.away.sent else worker.state
+        note(f"[{number}/{len(chosen)}] {worker.id} {how}")
     suspects = [worker for worker in chosen if worker.uid in doubtful]
     list(requests.as_they_settle(store, suspects, lambda worker: not worker.active, client.sync, _DOUBT_SECONDS))
     latest = [workers.get(store, worker.uid) for worker in chosen]

@@ -72,6 +72,7 @@ COMMANDS = (
     "orchestrate:status",
     "control-pane",
     "mcp",
+    "host",
     "supervisor",
     "pm2",
     "approve",

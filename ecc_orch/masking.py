@@ -23,6 +23,7 @@ class Mask:
         ]
         self._secrets = sorted((pair for pair in secrets if len(pair[0]) >= SHORTEST), key=lambda pair: -len(pair[0]))
         self.values = [value for value, _ in self._secrets]
+        self.secret_values = [value for value, name in self._secrets if SECRET_NAME.search(name)]
         self.forgotten = [name for name in worker.spec.env_names if name not in env]  # since its teardown
 
     def text(self, text: str) -> str:

@@ -39,7 +39,7 @@ def can_receive(worker: Worker) -> bool:
     return worker.standing and bool(worker.active or worker.pid or worker.spec.adapter)
 
 
-def send(store: Store, chosen: list[Worker], text: str) -> None:
+def send(store: Store, chosen: list[Worker], text: str, message_id: str | None = None) -> None:
     """To all of them, or to none."""
     text = checked(text)
     with store.transaction():
@@ -50,11 +50,12 @@ def send(store: Store, chosen: list[Worker], text: str) -> None:
                 raise EccError(f"cannot send to {worker.id}: its program has ended", "`ecc restart` starts it again")
             if len(worker.inbox) >= MAX_QUEUED:
                 raise EccError(f"cannot send to {worker.id}: {MAX_QUEUED} messages are waiting already")
-            workers.change(store, worker.uid, "message-queued", {"inbox": (*worker.inbox, new(worker, text))})
+            inbox = (*worker.inbox, new(worker, text, message_id))
+            workers.change(store, worker.uid, "message-queued", {"inbox": inbox})
 
 
-def new(worker: Worker, text: str) -> Message:
-    message = Message(os.urandom(6).hex())
+def new(worker: Worker, text: str, message_id: str | None = None) -> Message:
+    message = Message(message_id or os.urandom(6).hex())
     private_dir("workers", worker.uid, "messages")
     write_atomically(text_file(worker, message), text, durable=True)
     return message

@@ -74,7 +74,7 @@ def pane_text(worker: Worker) -> str:
 
     with suppress(TmuxError, FileNotFoundError):
         tmux = tmux_at(worker.tmux_socket)
-        if worker.standing and (pane := tmux.pane_of(worker.uid)):
+        if worker.standing and not worker.spec.host and (pane := tmux.pane_of(worker.uid)):
             lines = (line.rstrip() for line in tmux.screen(pane, history=True).splitlines())
             return re.sub(
                 r"\n{3,}", "\n\n", "\n".join(line for line in lines if not line.startswith("Pane is dead"))

@@ -36,6 +36,7 @@ def report_for(worker: Worker, report: Report) -> None:
     if not worker.standing or worker.started_at is None:
         why = "it has not started" if worker.standing else "it has been torn down"
         raise EccError(f"cannot report for {worker.id}: {why}")
+    AttemptFiles(worker).outbox.mkdir(0o700, parents=True, exist_ok=True)  # one on another host has had no need of it
     _hand_in(AttemptFiles(worker).report, worker.uid, report)
 
 

@@ -36,6 +36,11 @@ class WorkerFiles:
         return self.folder / "screen.txt"
 
     @property
+    def relayed(self) -> Path:
+        """How much of its output on another host is in the log."""
+        return self.folder / "relayed.json"
+
+    @property
     def check_log(self) -> Path:
         return self.folder / "check.log"
 

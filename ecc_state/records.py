@@ -37,7 +37,7 @@ STANDING_TREES: tuple[Tree, ...] = ("absent", "making", "ready")
 TRANSITIONS: dict[State, tuple[State, ...]] = {
     "queued": ("starting", "completed", "failed", "stopped"),
     "starting": ("running", "queued", "failed", "stopped", "interrupted"),
-    "running": ("completed", "queued", "failed", "stopped", "interrupted"),
+    "running": ("completed", "queued", "starting", "failed", "stopped", "interrupted"),
     "completed": ("queued", "running"),
     "failed": ("queued", "running", "completed"),
     "stopped": ("queued", "running", "completed"),
@@ -79,6 +79,9 @@ class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     scope: tuple[str, ...] = ()  # the files that it is meant to keep to
     try_of: str | None = None  # the task at which it is one of several tries
     mission: MissionTerms | None = None
+    host: str | None = None  # `any`, or a host's name; None for this machine
+    host_remote: str | None = None
+    host_timeout_seconds: float = 60
 
     @property
     def adapter(self) -> str | None:
@@ -150,6 +153,24 @@ class Refusal(Struct, frozen=True):
     hint: str | None = None
 
 
+class Remote(Struct, frozen=True, omit_defaults=True):
+    """How one attempt on another host stands."""
+
+    attempt: int
+    sent: bool = False
+    host: str | None = None
+    turn: int = 1
+    restarts: int = 0  # those of this attempt that are counted already
+    attach: tuple[str, str] | None = None
+    announced: str | None = None  # the snapshot that its host last spoke of
+    sought: str | None = None  # what was announced at the last fetch, which may have brought a newer one
+    snapshot: str | None = None  # what its worktree here holds
+    withheld: str | None = None
+    warning: str | None = None
+    trouble: str | None = None
+    troubled_at: float | None = None
+
+
 class Worker(Struct, frozen=True, kw_only=True):
     uid: str  # never reused, unlike `id`
     id: str
@@ -202,6 +223,7 @@ class Worker(Struct, frozen=True, kw_only=True):
     conflicts: tuple[Conflict, ...] = ()
     merged: bool | None = None
     pipeline: Pipeline | None = None
+    remote: Remote | None = None
     created_at: str
     started_at: str | None = None
     ended_at: str | None = None
@@ -214,6 +236,16 @@ class Worker(Struct, frozen=True, kw_only=True):
     def standing(self) -> bool:
         """Not torn down."""
         return self.tree in STANDING_TREES
+
+    @property
+    def is_away(self) -> bool:
+        """Another host has it, or is about to. Its worktree here only shows what comes back."""
+        under_way = self.state in ("starting", "running") and self.tree == "ready" and not self.checking
+        return under_way and self.spec.host is not None
+
+    @property
+    def away(self) -> Remote:
+        return self.remote if self.remote and self.remote.attempt == self.attempt else Remote(self.attempt)
 
     @property
     def tokens(self) -> int | None:

@@ -13,7 +13,18 @@ from ecc_state.sql import workers as sql
 from ecc_state.sql.sessions import UPSERT as UPSERT_SESSION
 from ecc_state.store import Row, Store
 
-_JSON_COLUMNS = ("spec", "report", "refusal", "inbox", "usage", "merge_order", "landings", "conflicts", "pipeline")
+_JSON_COLUMNS = (
+    "spec",
+    "report",
+    "refusal",
+    "inbox",
+    "usage",
+    "merge_order",
+    "landings",
+    "conflicts",
+    "pipeline",
+    "remote",
+)
 
 
 def _load(store: Store, statement: str, **values: object) -> list[Worker]:
@@ -130,6 +141,8 @@ def change(store: Store, uid: str, event: str | None, changes: Mapping[str, Any]
         detail = {name: value for name, value in changes.items() if value != getattr(before, name)}
         if "pipeline" in detail and after.pipeline:  # all of it, at every step, would swell the log
             detail["pipeline"] = {"stage": after.pipeline.stage, "complaint": after.pipeline.complaint}
+        if "remote" in detail and after.remote:
+            detail["remote"] = {"host": after.remote.host, "snapshot": after.remote.snapshot}
         if event:
             events.append(store, event, after.session_id, after.id, msgspec.to_builtins(detail))
         governance.follow(store, before, after)

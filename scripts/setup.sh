@@ -50,5 +50,19 @@ install_node_programs() {
   cp tests/package.json .cache/node/installed
 }
 
+# The Temporal server, for workers on other hosts.
+install_temporal() {
+  export PATH="$PATH:$PWD/.cache/temporal/bin"
+  command -v temporal >/dev/null && return
+  for conda in micromamba mamba conda; do
+    command -v "$conda" >/dev/null || continue
+    echo "Installing Temporal into .cache/temporal ..." >&2
+    "$conda" create --quiet --yes --prefix "$PWD/.cache/temporal" --override-channels --channel conda-forge temporalio-cli >&2
+    return
+  done
+  echo "warning: temporal is missing, so workers on other hosts are left out" >&2
+  echo "hint: install micromamba, or Temporal's command line" >&2
+}
+
 need git git
 need tmux tmux

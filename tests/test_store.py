@@ -87,3 +87,16 @@ def test_commands_do_not_load_the_heavy_libraries(world, command):
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"sqlalchemy", "git", "libtmux", "psutil", "apscheduler", "rich", "pydantic"}
+
+
+def test_a_store_of_the_first_format_opens_whole(world):
+    before = world.launch({"a": "echo work > app.py"})["a"]
+    world.ecc("wait", "s")
+    world.ecc("supervisor", "stop")
+    with closing(sqlite3.connect(world.state / "state.db")) as database:
+        for table in ("conversations", "token_minutes", "missions", "projects"):
+            database.execute(f"DROP TABLE {table}")
+        database.executescript("ALTER TABLE workers DROP COLUMN remote; PRAGMA user_version = 1")
+    assert world.await_worker("a", state="completed")["worktree"] == before["worktree"]
+    world.ecc("merge", "s")
+    assert (world.repo / "app.py").read_text() == "work\n"

@@ -40,6 +40,8 @@ def way_to(worker: Worker) -> list[str]:
     """The command that brings this terminal to the worker's pane."""
     from ecc_orch.system.tmux import tmux_at
 
+    if worker.is_away and worker.away.attach:
+        return ["ssh", "-t", "--", *worker.away.attach]
     tmux = tmux_at(worker.tmux_socket)
     pane = tmux.pane_of(worker.uid)
     if pane is None:

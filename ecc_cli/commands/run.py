@@ -41,6 +41,8 @@ def command(
         str | None, typer.Option(help="Several tries at each task: a number, or agents as in claude,codex.")
     ] = None,
     max_parallel: Annotated[int | None, typer.Option(help="How many may run at once.")] = None,
+    host: Annotated[str | None, typer.Option(help="local, any, or the name of a host that has joined.")] = None,
+    host_remote: Annotated[str | None, typer.Option(help="The git remote that carries work to hosts.")] = None,
     add: Annotated[bool, typer.Option("--add", help="Add the workers to a session that is up.")] = False,
     after: Annotated[
         list[str] | None, typer.Option(help="With --add: the tasks depend on this worker. Repeatable.")
@@ -74,6 +76,8 @@ def command(
         "check": check,
         "tries": tries and (int(tries) if tries.isdecimal() else tries.split(",")),
         "maxParallel": max_parallel,
+        "host": host,
+        "hostRemote": host_remote,
     }
     settings = {key: value for key, value in given.items() if value is not None}
     plan_file = _plan_file(what, has_program=bool(agent or launcher))

@@ -12,8 +12,7 @@ from msgspec import Struct
 from ecc_orch.github.client import GitHub, Refused
 from ecc_orch.github.shapes import Commit, Ref, Sha
 from ecc_state.errors import EccError
-from ecc_state.files import locked, write_atomically
-from ecc_state.home import private_dir
+from ecc_state.identity import this_home
 
 
 class Claim(Struct, frozen=True):
@@ -32,14 +31,6 @@ class Standing(Struct, frozen=True):
     @property
     def held_here(self) -> bool:
         return self.claim.owner is not None and self.claim.home == this_home()
-
-
-def this_home() -> str:
-    file = private_dir() / "claimant"
-    with locked(file.parent):
-        if not file.exists():
-            write_atomically(file, os.urandom(8).hex(), durable=True)
-    return file.read_text()
 
 
 def _ref(number: int) -> str:

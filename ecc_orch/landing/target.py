@@ -24,8 +24,8 @@ def advance(tree: Worktree, ref: str, old: str, new: str) -> bool:
     git = tree.repository
     with tree.lock:
         checkouts = [path for path, held in git.worktrees().items() if held == ref and os.path.isdir(path)]
-    if _is_being_rebased(tree, ref):
-        raise EccError(f"{ref.removeprefix('refs/heads/')} is being rebased", "finish that first")
+        if _is_being_rebased(tree, ref):  # under the lock, or a teardown could remove a folder as it is read
+            raise EccError(f"{ref.removeprefix('refs/heads/')} is being rebased", "finish that first")
     if git.commit_of(ref) != old:
         return False
     try:

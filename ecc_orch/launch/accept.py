@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ecc_orch import requests
+from ecc_orch.hosts import require_extra
 from ecc_orch.launch.checks import check_launch, program_seems_missing
 from ecc_orch.launch.layout import lay_out, session_name
 from ecc_orch.launch.order import Launched, Order
@@ -40,6 +41,11 @@ def preview(store: Store, order: Order, *, check: bool = True) -> list[Worker]:
         _require_replaceable(order, planned[0], earlier)
         leaving, taken = {worker.worktree for worker in earlier}, {worker.worktree for worker in standing}
         check_launch(planned, repository, _search_paths(order, planned), leaving, taken)
+        if travelling := [worker for worker in planned if worker.spec.host]:
+            require_extra()
+            from ecc_orch.hosts.sending import require_ready
+
+            require_ready(travelling, order.env)
     return planned
 
 

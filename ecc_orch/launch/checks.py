@@ -28,7 +28,8 @@ def check_launch(
     """`paths` has each worker's PATH. Worktrees in `leaving` are about to go; those in `taken` are promised."""
     require_programs()
     for worker in workers:
-        _require_agent(worker, paths[worker.uid])
+        if not worker.spec.host:
+            _require_agent(worker, paths[worker.uid])
         _require_seeds(worker)
         if worker.worktree not in leaving:
             _require_free_path(worker, repository, taken)
@@ -85,7 +86,7 @@ def _require_writable(folder: Path, key: str) -> Path:
 def program_seems_missing(worker: Worker, path: str) -> bool:
     """Only a hint: the shell has the last word."""
     first = re.match(r"[\w./+-]+(?=\s|$)", worker.spec.command or "")
-    if not first or _SHELL_WORDS.fullmatch(first[0]):
+    if not first or worker.spec.host or _SHELL_WORDS.fullmatch(first[0]):
         return False
     return first[0] != "ecc" and not shutil.which(
         os.path.join(worker.repo, first[0]) if "/" in first[0] else first[0], path=path

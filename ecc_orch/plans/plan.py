@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from ecc_orch.agents.registry import AGENTS, ALIASES
 from ecc_orch.config import Seconds, config_path, load_config
 from ecc_orch.documents import convert, read_document, suggest
-from ecc_orch.plans.names import first_free, name_for_task
+from ecc_orch.hosts import require_extra
+from ecc_orch.plans.names import first_free, host_name, name_for_task
 from ecc_orch.plans.repository_defaults import RepositoryDefaults, find_defaults
 from ecc_state.errors import EccError
 from ecc_state.records import HAND_BACKS, MergeOrder, Mode, Permissions, Spec
@@ -49,14 +50,22 @@ class Settings(Struct, kw_only=True, rename="camel"):
     auto_down: bool | None = None
 
 
-class Task(Settings, kw_only=True):
+class Placed(Settings, kw_only=True):
+    """These too, but not in a repository's defaults: only the operator decides that work leaves the machine."""
+
+    host: str | None = None
+    host_remote: str | None = None
+    host_timeout_seconds: Annotated[float, Meta(ge=5, le=86400)] | None = None
+
+
+class Task(Placed, kw_only=True):
     name: str | int = ""
     task: str = ""
     depends_on: list[str | int] = []
     scope: list[str] = []
 
 
-class Plan(Settings, kw_only=True):
+class Plan(Placed, kw_only=True):
     session_name: str | int = ""
     repo_root: str = ""
     worktree_root: str = ""
@@ -179,6 +188,7 @@ def _assignment(plan: Plan, task: Task, agents: dict[str, str], try_of: str | No
         max_parallel=plan.max_parallel,
         try_of=try_of,
         scope=tuple(task.scope),
+        **_placement(plan, task),
     )
     merge = plan.auto_merge if task.auto_merge is None else task.auto_merge
     order = MergeOrder(squash=merge == "squash", hand_backs=HAND_BACKS) if merge else None
@@ -188,6 +198,21 @@ def _assignment(plan: Plan, task: Task, agents: dict[str, str], try_of: str | No
         env,
         bool(plan.auto_down if task.auto_down is None else task.auto_down),
     )
+
+
+def _placement(plan: Plan, task: Task) -> dict[str, Any]:
+    host, remote = (task.host or plan.host or "local").strip().lower(), task.host_remote or plan.host_remote
+    if host == "local":
+        return {}
+    require_extra()
+    if not (remote and remote.strip()):
+        hint = (
+            'set "hostRemote" to a git remote that every host can push to; there is no default, as origin may be public'
+        )
+        raise EccError("it has a host, but no remote to carry its work", hint)
+    timeout = task.host_timeout_seconds or plan.host_timeout_seconds
+    placed = {"host": host if host == "any" else host_name(host), "host_remote": remote.strip()}
+    return placed | ({"host_timeout_seconds": timeout} if timeout else {})
 
 
 def _spec(plan: Plan, task: Task, agents: dict[str, str], env_names: tuple[str, ...]) -> Spec:

@@ -46,7 +46,7 @@ def hold_on(worker: Worker, dependencies: list[Worker], crowd: Crowd) -> Hold | 
         return hold
     if worker.spec.max_parallel and crowd.in_session >= worker.spec.max_parallel:
         return Hold("session", f"waiting for one of the session's {worker.spec.max_parallel} places")
-    if crowd.machine_cap and crowd.on_machine >= crowd.machine_cap:
+    if crowd.machine_cap and not worker.spec.host and crowd.on_machine >= crowd.machine_cap:
         return Hold("machine", f"waiting for one of the machine's {crowd.machine_cap} places")
     return None
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ecc_orch.rules import upkeep
+from ecc_orch.rules import remote, upkeep
 from ecc_orch.rules.activity import activity_changes
 from ecc_orch.rules.endings import forced_ending, own_ending
 from ecc_orch.rules.graph import is_due_down
@@ -18,6 +18,8 @@ _PANE_PATIENCE_SECONDS = 3
 
 
 def next_step(worker: Worker, seen: Observation, now: float) -> Step | None:
+    if worker.is_away:
+        return _from_afar(worker, seen.heard, now)
     changes, taken = activity_changes(worker, seen, now), upkeep.taken_from_prompt(worker, seen)
     if changes or taken:
         return Step("activity" if changes else "delivered", changes, delivers=taken)
@@ -34,6 +36,12 @@ def next_step(worker: Worker, seen: Observation, now: float) -> Step | None:
         or upkeep.next_alert(worker)
         or _towards_landing(worker, seen)
     )
+
+
+def _from_afar(worker: Worker, heard: remote.Heard, now: float) -> Step | None:
+    if worker.request:
+        return _towards_request(worker, now)
+    return remote.record_news(worker, heard, now) or upkeep.next_alert(worker) or remote.next_effect(worker, heard, now)
 
 
 def _running(worker: Worker, pid: int, now: float) -> Step:
@@ -146,6 +154,8 @@ def after_failure(worker: Worker, step: Step, error: EccError, now: float) -> St
             "refused",
             {"pipeline": replace(worker.pipeline, answer=None), "refusal": Refusal(error.message, error.hint)},
         )
+    if step.effect in ("dispatch", "bring_home", "collect"):
+        return remote.after_trouble(worker, error, now)
     if step.effect == "merge":
         return held_back(worker, error)
     if step.effect == "combine":

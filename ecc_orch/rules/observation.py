@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from ecc_orch.rules.graph import Hold
+from ecc_orch.rules.remote import Heard
 from ecc_state.records import Activity, Attention, Report
 
 
@@ -62,3 +63,4 @@ class Observation(Struct, frozen=True, kw_only=True):
     hold: Hold | None = None  # on a queued worker
     swept: bool = False  # this supervisor has ended what the attempt before left running
     turn_to_merge: bool = False
+    heard: Heard = Heard()  # of a worker on another host

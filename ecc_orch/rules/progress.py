@@ -9,7 +9,9 @@ def ended_badly(worker: Worker) -> bool:
 
 
 def is_on_its_way(worker: Worker) -> bool:
-    """It is about to run, and waits for no other worker."""
+    """It is about to run, and waits for no other worker and no host."""
+    if worker.is_away:
+        return not (worker.away.sent or worker.away.trouble)
     return (worker.state == "starting" and not worker.attention) or (
         worker.state == "queued" and not (worker.held or worker.started_at)
     )

@@ -25,6 +25,9 @@ Effect = Literal[
     "merge",
     "tear_down",
     "restore",
+    "dispatch",
+    "bring_home",
+    "collect",
 ]
 
 

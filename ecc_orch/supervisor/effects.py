@@ -21,6 +21,7 @@ from ecc_orch.rules.endings import after_death
 from ecc_orch.rules.graph import prerequisites
 from ecc_orch.rules.merging import held_back, landed
 from ecc_orch.rules.steps import Effect, Step
+from ecc_orch.supervisor import abroad
 from ecc_orch.supervisor.alerts import announce
 from ecc_orch.supervisor.checks import run_check
 from ecc_orch.supervisor.delivery import deliver
@@ -107,6 +108,13 @@ def _open_pane(worker: Worker) -> Changes:
             return {}
         raise
     return {"conversation_id": conversation} if conversation else {}
+
+
+def _stop(worker: Worker) -> Changes | None:
+    if worker.is_away:
+        return abroad.effect("recall")(worker)
+    _end_processes(worker)
+    return None
 
 
 def _end_processes(worker: Worker) -> None:
@@ -207,7 +215,7 @@ EFFECTS: dict[Effect, Callable[[Worker], Result]] = {
     "combine": _combine,
     "check_out": _check_out,
     "open_pane": _open_pane,
-    "end_processes": _end_processes,
+    "end_processes": _stop,
     "examine_death": _examine_death,
     "tally": _tally,
     "run_check": _run_check,
@@ -219,6 +227,9 @@ EFFECTS: dict[Effect, Callable[[Worker], Result]] = {
     "merge": _merge,
     "tear_down": _tear_down,
     "restore": _restore,
+    "dispatch": abroad.effect("dispatch"),
+    "bring_home": abroad.effect("bring_home"),
+    "collect": abroad.effect("collect"),
 }
 MARK_BUSY: tuple[Effect, ...] = (
     "check_out",

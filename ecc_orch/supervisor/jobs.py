@@ -15,7 +15,12 @@ _MAY_HANG: tuple[Effect, ...] = (
     "judge_step",
     "act_on_answer",
     "merge",
-)  # they run the user's hooks and commands
+    "dispatch",
+    "bring_home",
+    "collect",
+)  # they run the user's hooks and commands, or use the network
+_TO_THE_REMOTE: tuple[Effect, ...] = ("dispatch", "bring_home", "collect")
+_CONNECTIONS = 3  # for each of those: sshd drops new ones past ten
 
 
 class Job:
@@ -32,7 +37,10 @@ class Jobs:
     def __init__(self, when_done: Callable[[str], None]) -> None:
         self._when_done = when_done
         # A pool for each kind of effect, so that a queue of slow ones never holds up another kind.
-        self._pools = {effect: ThreadPoolExecutor(_THREADS) for effect in effects.EFFECTS}
+        self._pools = {
+            effect: ThreadPoolExecutor(_CONNECTIONS if effect in _TO_THE_REMOTE else _THREADS)
+            for effect in effects.EFFECTS
+        }
         self.underway: dict[str, Job] = {}
 
     def begin(self, worker: Worker, step: Step) -> None:

@@ -17,6 +17,7 @@ from ecc_orch.rules.observation import AgentEvent, Health
 from ecc_orch.rules.steps import Step
 from ecc_orch.rules.upkeep import next_look_at
 from ecc_orch.supervisor import effects
+from ecc_orch.supervisor.abroad import Listeners
 from ecc_orch.supervisor.jobs import Job, Jobs
 from ecc_orch.supervisor.observe import Memory, observe
 from ecc_orch.supervisor.recording import record
@@ -49,6 +50,7 @@ class Loop:
         self._posted: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._jobs = Jobs(lambda uid: self._post(partial(self._finish, uid)))
         self._screens = Screens(self._take_look)
+        self._listeners = Listeners(lambda worker, heard: self._tell(worker, lambda memory: memory.take_news(heard)))
         self._sleep = SleepDetector(SWEEP_SECONDS)
         self._memories: dict[str, Memory] = {}
         self._timers: dict[str, float] = {}
@@ -148,6 +150,7 @@ class Loop:
             if step is None or step.effect:
                 break
         self._screens.follow(worker, stir=heard)
+        self._listeners.follow(worker)
         if look_at := next_look_at(worker, time.time()):
             self._timers[worker.uid] = look_at
         if seen.runner and seen.runner.alive and not memory.watched:
@@ -209,7 +212,9 @@ class Loop:
             error = EccError(f"a fault in ecc: {error!r}")
         outcome = after_failure(worker, step, explain(error), time.time())
         if outcome is None or outcome.event == "delayed":
-            memory.retry_at[step.event] = time.time() + _RETRY_SECONDS * (3 if step.effect == "combine" else 1)
+            memory.retry_at[step.event] = time.time() + _RETRY_SECONDS * (
+                3 if step.effect == "combine" or worker.is_away else 1
+            )
         return outcome
 
 

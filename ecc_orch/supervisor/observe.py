@@ -15,6 +15,7 @@ from ecc_orch.masking import Mask
 from ecc_orch.missions.fields import with_result
 from ecc_orch.rules.graph import Crowd, Hold, hold_on, is_due_to_merge, mission_hold, next_to_merge
 from ecc_orch.rules.observation import AgentEvent, Health, Observation, Outcome
+from ecc_orch.rules.remote import Heard
 from ecc_orch.rules.steps import Step
 from ecc_orch.worker_files import AttemptFiles, read_record
 from ecc_state import missions, workers
@@ -36,6 +37,7 @@ class Memory:
         self.look: AgentEvent | None = None
         self.heard_at = float("-inf")
         self.mask: Mask | None = None
+        self.heard = Heard()
         self.watched = False
         self.swept = False
         self.retry_at: dict[str, float] = {}  # by the step's event
@@ -43,6 +45,10 @@ class Memory:
     def take_health(self, health: Health) -> bool:
         known, self.health = self.health, health
         return known != health
+
+    def take_news(self, heard: Heard) -> bool:
+        self.heard = heard
+        return True
 
     def take_look(self, seen: AgentEvent, taken_at: float) -> bool:
         """A look that may show the pane as it was before the last hook is worth nothing."""
@@ -83,6 +89,7 @@ def observe(
         health=memory.health,
         hold=_hold(store, worker, settings) if worker.state == "queued" else None,
         swept=memory.swept,
+        heard=memory.heard,
         turn_to_merge=is_due_to_merge(worker) and next_to_merge(workers.to_merge(store, worker.git_dir)) == worker,
         limit_wait_seconds=settings.limit_wait_seconds,
     )

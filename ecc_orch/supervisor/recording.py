@@ -4,7 +4,7 @@ import logging
 
 from ecc_orch import messages
 from ecc_orch.rules.steps import Step
-from ecc_state import governance, workers
+from ecc_state import governance, token_minutes, workers
 from ecc_state.records import Worker
 from ecc_state.store import Store
 
@@ -22,7 +22,10 @@ def record(store: Store, worker: Worker, step: Step) -> Worker:
             changes["inbox"] = (*(message for message in latest.inbox if message.id not in step.delivers), *sent)
         if step.decides:
             governance.decide(store, latest, *step.decides)
-        recorded = workers.change(store, worker.uid, step.event, changes)
+        # A host reports its tokens with every request, which is no event.
+        recorded = workers.change(store, worker.uid, None if changes.keys() == {"usage"} else step.event, changes)
+        if "usage" in changes:
+            token_minutes.add(store, worker.session_id, (recorded.tokens or 0) - (latest.tokens or 0))
     for message in latest.inbox:
         if message.id not in {kept.id for kept in recorded.inbox}:
             for suffix in ("", ".typed"):

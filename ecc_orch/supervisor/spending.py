@@ -30,7 +30,9 @@ def transcript_of(worker: Worker) -> Path | None:
 
 
 def transcripts_of(worker: Worker) -> dict[str, Path]:
-    """Of every conversation that it has had."""
+    """Of every conversation that it has had. Those on another host stay there."""
+    if worker.spec.host:
+        return {}
     transcripts = {conversation: Path(spent.transcript) for conversation, spent in worker.usage.items()}
     if worker.conversation_id and (current := transcript_of(worker)):
         transcripts[worker.conversation_id] = current

@@ -44,6 +44,8 @@ def spending(found: list[Worker]) -> Row:
 
 
 def warning(worker: Worker) -> str | None:
+    if worker.spec.host:
+        return "; ".join(filter(None, (worker.away.withheld, worker.away.warning))) or None
     finished_a_turn = worker.activity == "idle" and worker.reason and not worker.usage
     if finished_a_turn and worker.transcript and not os.path.exists(worker.transcript):
         return "its agent is saving no transcript, so there are no tokens, no loop health and no resuming"
@@ -80,7 +82,7 @@ def describe(worker: Worker) -> Row:
         "exitCode": worker.exit_code,
         "restarts": worker.restarts,
         "port": worker.port,
-        "host": "local",
+        "host": worker.away.host if worker.spec.host else "local",
         "conversationId": worker.conversation_id,
         "queuedMessages": len(worker.inbox),
         "resumesAt": iso(worker.due_at) if worker.due_at else None,
@@ -99,6 +101,8 @@ def detail_of(worker: Worker) -> str:
     detail = _reason(worker) or (worker.report and not worker.active and worker.report.summary) or worker.activity or ""
     if worker.pipeline and worker.active and not worker.attention:
         detail = f"{worker.pipeline.stage}: {detail}"
+    if worker.is_away and worker.away.host:
+        detail = f"on {worker.away.host}: {detail}" if detail else f"on {worker.away.host}"
     if worker.due_at:
         detail = f"goes on at {time.strftime('%a %H:%M:%S', time.localtime(worker.due_at))}: {detail}"
     if worker.inbox:

@@ -33,9 +33,9 @@ def _register(tree: Worktree, resumed: bool) -> Path:
 def _populate(tree: Worktree, admin: Path) -> None:
     worker = tree.worker
     _write_files(tree, admin, worker.base)
-    for seed in worker.spec.seed_paths:
-        _copy_seed(Path(worker.repo, seed), tree.path, tree.path / seed)
-    if worker.spec.seed_paths:
+    if worker.spec.seed_paths and not worker.spec.host:
+        for seed in worker.spec.seed_paths:
+            _copy_seed(Path(worker.repo, seed), tree.path, tree.path / seed)
         seeds.record(tree, admin)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from sqlalchemy import Connection, StaticPool, create_engine, inspect
-from sqlalchemy.schema import CreateIndex
+from sqlalchemy.schema import CreateColumn, CreateIndex
 
-from ecc_state.declared.tables import TRIGGERS, metadata
+from ecc_state.declared.tables import TRIGGERS, metadata, workers
 
 
 def _add_what_is_missing(connection: Connection) -> None:
@@ -19,9 +19,14 @@ def _add_what_is_missing(connection: Connection) -> None:
         connection.exec_driver_sql(trigger)
 
 
-# Step N takes `PRAGMA user_version` from N to N + 1. A store that ECC wrote is at 0. So far each only adds tables.
+def _add_remote(connection: Connection) -> None:
+    if not any(column["name"] == "remote" for column in inspect(connection).get_columns("workers")):
+        connection.exec_driver_sql(f"ALTER TABLE workers ADD {CreateColumn(workers.c.remote).compile(connection)}")
+
+
+# Step N takes `PRAGMA user_version` from N to N + 1. A store that ECC wrote is at 0.
 # One that changes a table must allow for an earlier step having just made it in its new form.
-STEPS: list[Callable[[Connection], None]] = [_add_what_is_missing] * 2
+STEPS: list[Callable[[Connection], None]] = [_add_what_is_missing, _add_what_is_missing, _add_remote]
 
 
 class _Borrowed:

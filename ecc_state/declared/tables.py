@@ -184,6 +184,7 @@ workers = Table(
     Column("merged", Boolean),
     *_text("created_at"),
     *_text("started_at", "ended_at", nullable=True),
+    _json("remote", nullable=True),
 )
 Index("idx_workers_current_id", workers.c.id, unique=True, sqlite_where=workers.c.current == 1)
 Index("idx_workers_session_id_current_state", workers.c.session_id, workers.c.current, workers.c.state)

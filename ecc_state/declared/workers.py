@@ -10,6 +10,7 @@ _in_order = select(workers).order_by(_w.created_at, _w.position)
 _standing = _w.tree.in_(STANDING_TREES)
 _of_session = (_w.session_id == bindparam("session")) & (_w.current == 1)
 _reopening = (_w.state == "completed") & (_w.inbox != "[]") & (func.json_extract(_w.spec, "$.command").is_(None))
+_here = func.json_extract(_w.spec, "$.host").is_(None)
 _chosen = (_w.picked == 1) | func.json_extract(_w.spec, "$.try_of").is_(None)
 _to_merge = (_w.merge_order > "") & (_w.state == "completed") & _chosen
 _to_go_down = _standing & (_w.down_when_done == 1) & (_w.state == "completed") & _w.attention.is_(None) & _chosen
@@ -34,12 +35,13 @@ STANDING = _in_order.where(_standing)
 WAITING = _in_order.where(or_(_w.state == "queued", _to_merge))
 TO_MERGE = _in_order.where(_to_merge, _w.git_dir == bindparam("git_dir"))
 CROWD = select(
-    func.count().label("on_machine"), func.count(case((_w.session_id == bindparam("session"), 1))).label("in_session")
+    func.count(case((_here, 1))).label("on_machine"),
+    func.count(case((_w.session_id == bindparam("session"), 1))).label("in_session"),
 ).where(_w.state.in_(("starting", "running")))
 WATCHED = _in_order.where(or_(_standing, _to_merge, _w.request > ""))
 UNFINISHED = _in_order.where(_unfinished)
 TO_EXAMINE = UNFINISHED.where(
-    func.json_extract(_w.spec, "$.command").is_(None) | (_w.state == "starting") | (_w.attention == "stuck")
+    _here, func.json_extract(_w.spec, "$.command").is_(None) | (_w.state == "starting") | (_w.attention == "stuck")
 )
 ANY_UNFINISHED = select(exists().where(_unfinished))
 TORN_DOWN = _in_order.where(_w.tree == "removed")

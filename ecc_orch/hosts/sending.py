@@ -1,0 +1,149 @@
+"""The home supervisor's effects for a worker on another host. Each is safe to repeat."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import timedelta
+
+import msgspec
+from msgspec.structs import replace
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+
+from ecc_orch.hosts import temporal
+from ecc_orch.hosts.carriage import Carriage, url_of, without_credentials
+from ecc_orch.hosts.following import hear, keep_output
+from ecc_orch.hosts.shapes import WORKFLOW_QUEUE, Consignment, Errand, workflow_id
+from ecc_orch.hosts.snapshots import Packer, lay_down
+from ecc_orch.launch.briefing import briefed_task
+from ecc_orch.redaction import redact_all
+from ecc_orch.system.environment import SECRET_NAME
+from ecc_orch.system.git import Git, GitError
+from ecc_orch.worker_files import WorkerFiles
+from ecc_orch.worktrees.manifest import progress_refs
+from ecc_orch.worktrees.ownership import Worktree
+from ecc_state.errors import EccError
+from ecc_state.records import Remote, Worker
+from ecc_state.text import listed
+
+_STOP = timedelta(seconds=20)
+
+
+def _carriage(worker: Worker, git: Git) -> Carriage:
+    url, here = (
+        url_of(git, str(worker.spec.host_remote), worker.repo),
+        f"{progress_refs(worker)}/hosts-{worker.attempt}",
+    )
+    return Carriage(git, url, worker.uid, worker.attempt, kept_under=here)
+
+
+def require_ready(planned: list[Worker], env: Mapping[str, str]) -> None:
+    async def greet() -> None:
+        client = await temporal.connect(env)
+        request = DescribeNamespaceRequest(namespace=client.namespace)
+        await client.workflow_service.describe_namespace(request, timeout=temporal.PATIENCE)
+
+    for remote, worker in {worker.spec.host_remote: worker for worker in planned}.items():
+        try:
+            _carriage(worker, Git.repository(worker.git_dir, env)).require_reachable()
+        except GitError as error:
+            raise error.about(f'cannot reach the remote "{remote}"') from error
+    temporal.wait_for(greet())
+
+
+def dispatch(worker: Worker) -> Remote:
+    tree = Worktree(worker)
+    carriage, withheld = _carriage(worker, tree.repository), dict[str, bool]()
+    if not (snapshot := carriage.held().get(0)):  # a host may be at work on the one that was sent before
+        snapshot, withheld = Packer(tree).pack()
+    carriage.send(snapshot)
+    env, kept = _plan_variables(worker)
+    consignment = Consignment(
+        uid=worker.uid,
+        attempt=worker.attempt,
+        session=worker.session_id,
+        name=worker.name,
+        spec=replace(worker.spec, task=briefed_task(worker), depends_on=(), scope=()),
+        env=env,
+        url=without_credentials(url_of(tree.repository, str(worker.spec.host_remote), worker.repo)),
+    )
+    temporal.wait_for(_start(worker, consignment))
+    left = [*withheld, *kept, *worker.spec.seed_paths]
+    warning = f"not sent to its host, which must have its own: {listed(left)}" if left else None
+    return Remote(worker.attempt, sent=True, snapshot=snapshot, warning=warning)
+
+
+def _plan_variables(worker: Worker) -> tuple[dict[str, str], list[str]]:
+    """Those that travel, and the names of those that seem secret and do not."""
+    env, names = WorkerFiles(worker.uid).load_environment(with_plan=True), worker.spec.env_names
+    lines = [f"{name}={env[name]}" for name in names]
+    scanned = zip(names, lines, redact_all(lines) if lines else [], strict=True)
+    kept = [name for name, line, redacted in scanned if redacted != line or SECRET_NAME.search(name)]
+    return {name: env[name] for name in names if name not in kept}, kept
+
+
+async def _start(worker: Worker, consignment: Consignment) -> None:
+    client = await temporal.connect(WorkerFiles(worker.uid).load_environment())
+    with suppress(WorkflowAlreadyStartedError):
+        await client.start_workflow(
+            "EccTask",
+            msgspec.to_builtins(consignment),
+            id=workflow_id(worker.uid, worker.attempt),
+            task_queue=WORKFLOW_QUEUE,
+            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            rpc_timeout=temporal.PATIENCE,
+        )
+
+
+def bring_home(worker: Worker) -> Remote:
+    """Its newest snapshot goes into its worktree here."""
+    tree, remote = Worktree(worker), worker.away
+    carriage = _carriage(worker, tree.repository)
+    carriage.fetch()
+    sent, newest = carriage.held().get(0), carriage.newest()
+    remote = replace(remote, sought=remote.announced, trouble=None, troubled_at=None)
+    if not (sent and newest) or newest == (last := remote.snapshot or sent):
+        return remote
+    saved_as = lay_down(tree, newest, last)
+    warning = f"changes made in its worktree here are set aside in {saved_as}" if saved_as else remote.warning
+    return replace(remote, snapshot=newest, warning=warning)
+
+
+def collect(worker: Worker) -> Remote:
+    """Once it has ended."""
+    remote = bring_home(worker)
+    if remote.announced not in (None, remote.snapshot):
+        raise EccError(f"its last snapshot is not on {worker.spec.host_remote}; {remote.host} has saved it")
+    return _cleared_away(worker, remote)
+
+
+def _cleared_away(worker: Worker, remote: Remote) -> Remote:
+    try:
+        _carriage(worker, Worktree(worker).repository).clear_away()
+    except GitError as error:
+        return replace(remote, warning=f"its work is home, but its refs are still on the remote: {error.message}")
+    return remote
+
+
+def recall(worker: Worker) -> Remote:
+    """A host that does not answer stops the worker when it is next in touch, and keeps what was not yet pushed."""
+    try:
+        temporal.wait_for(_stop(worker))
+        return _cleared_away(worker, bring_home(worker))
+    except EccError as error:
+        raise EccError(error.message, "it may still be at work; try again once that is mended") from error
+
+
+async def _stop(worker: Worker) -> None:
+    client = await temporal.connect(WorkerFiles(worker.uid).load_environment())
+    news, _ = await hear(client, worker)
+    if news.host and not news.final:
+        errand = Errand(news.host, "stop", f"{worker.uid}-{worker.attempt}-{news.turn}")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_STOP.total_seconds()):
+                answered = await temporal.run_errand(client, errand)
+                while answered and not (news := (await hear(client, worker))[0]).final:
+                    await asyncio.sleep(0.1)
+    keep_output(worker, news.output)
+    await temporal.end(client, workflow_id(worker.uid, worker.attempt))

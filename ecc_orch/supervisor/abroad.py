@@ -1,0 +1,40 @@
+"""The supervisor's way to workers on other hosts. Temporal's SDK is loaded only once there is one."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ecc_orch.hosts import require_extra
+from ecc_orch.rules.remote import Heard
+from ecc_state.records import Remote, Worker
+
+if TYPE_CHECKING:
+    from ecc_orch.hosts.following import Following
+
+
+def effect(name: str) -> Callable[[Worker], dict[str, Remote]]:
+    """The function of that name in `hosts.sending`."""
+
+    def carry_out(worker: Worker) -> dict[str, Remote]:
+        require_extra()
+        from ecc_orch.hosts import sending
+
+        return {"remote": getattr(sending, name)(worker)}
+
+    return carry_out
+
+
+class Listeners:
+    def __init__(self, tell: Callable[[Worker, Heard], None]) -> None:
+        self._tell = tell
+        self._following: Following | None = None
+
+    def follow(self, worker: Worker) -> None:
+        """Keep up with the record."""
+        if worker.is_away and worker.away.sent and not worker.request:
+            require_extra()
+            from ecc_orch.hosts.following import Following
+
+            self._following = self._following or Following(self._tell)
+            self._following.follow(worker)
+        elif self._following:
+            self._following.drop(worker.uid)
