@@ -153,6 +153,12 @@ class Refusal(Struct, frozen=True):
     hint: str | None = None
 
 
+class Whereabouts(Struct, frozen=True):
+    ssh: str
+    home: str
+    worker: str
+
+
 class Remote(Struct, frozen=True, omit_defaults=True):
     """How one attempt on another host stands."""
 
@@ -161,7 +167,7 @@ class Remote(Struct, frozen=True, omit_defaults=True):
     host: str | None = None
     turn: int = 1
     restarts: int = 0  # those of this attempt that are counted already
-    attach: tuple[str, str] | None = None
+    whereabouts: Whereabouts | None = None
     announced: str | None = None  # the snapshot that its host last spoke of
     sought: str | None = None  # what was announced at the last fetch, which may have brought a newer one
     snapshot: str | None = None  # what its worktree here holds

@@ -5,6 +5,7 @@ import shlex
 import sys
 
 from ecc_cli.arguments import OptionalTarget
+from ecc_cli.output import note
 from ecc_orch.lookup import select
 from ecc_orch.supervisor.client import freshen
 from ecc_orch.views.workers import by_need
@@ -33,6 +34,8 @@ def command(target: OptionalTarget = None) -> None:
     argv = way_to(worker)
     if not sys.stdin.isatty():
         raise EccError(f"cannot attach to {worker.id} without a terminal", f"in one, run: {shlex.join(argv)}")
+    if worker.is_away:
+        note(shlex.join(argv))
     os.execvp(argv[0], argv)
 
 
@@ -40,8 +43,10 @@ def way_to(worker: Worker) -> list[str]:
     """The command that brings this terminal to the worker's pane."""
     from ecc_orch.system.tmux import tmux_at
 
-    if worker.is_away and worker.away.attach:
-        return ["ssh", "-t", "--", *worker.away.attach]
+    if worker.is_away and (there := worker.away.whereabouts):
+        # The host says where it is, and never what is run.
+        attach = ["env", f"ECC_HOME={there.home}", f"/{there.home.lstrip('/')}/bin/ecc", "attach", "--", there.worker]
+        return ["ssh", "-t", "--", there.ssh, shlex.join(attach)]
     tmux = tmux_at(worker.tmux_socket)
     pane = tmux.pane_of(worker.uid)
     if pane is None:

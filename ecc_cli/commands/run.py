@@ -123,6 +123,8 @@ def _show_preview(order: Order, plan_file: Path | None, as_json: bool) -> None:
     print_lines(
         [f"Session {document['sessionName']} would start:", *table([("WORKER", "BRANCH", "WORKTREE", "RUNS"), *rows])]
     )
+    for one in (worker for worker in document["workers"] if worker["hostRemote"]):
+        print_lines([f"{one['workerName']} would go to {one['host']}, through the remote {one['hostRemote']}"])
     if any(worker["dependsOn"] for worker in document["workers"]):
         print_lines(["", *_drawn(document["workers"])])
 

@@ -10,13 +10,20 @@ from urllib.parse import urlsplit
 from ecc_orch.system.git import Git, GitError
 from ecc_state.errors import EccError
 
+_LONGEST_SECONDS = 900
 _PUSH = ("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no")
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head")
 
 
+def over_the_network(git: Git) -> Git:
+    """It asks nothing, and does not wait for ever."""
+    stalled = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
+    return git.with_env(GIT_TERMINAL_PROMPT="0", **stalled).within(_LONGEST_SECONDS)
+
+
 def url_of(git: Git, remote: str, checkout: str) -> str:
     try:
-        url = git.run("remote", "get-url", "--", remote)
+        url = git.run("remote", "get-url", "--push", "--", remote)
     except GitError as error:
         hint = f'add it with `git remote add {remote} URL`, or correct "hostRemote"'
         raise EccError(f'this repository has no remote named "{remote}"', hint) from error
@@ -33,7 +40,7 @@ def without_credentials(url: str) -> str:
 
 class Carriage:
     def __init__(self, git: Git, url: str, uid: str, attempt: int, *, kept_under: str) -> None:
-        self._git, self._url = git.with_env(GIT_TERMINAL_PROMPT="0"), url
+        self._git, self._url = over_the_network(git), url
         self._there, self._here = f"refs/ecc/hosts/{uid}/{attempt}", kept_under
 
     def _run(self, *arguments: str) -> str:

@@ -1,10 +1,10 @@
 """On a host: seeing one consignment through. It needs no Temporal, so snapshots go on while that is out of reach."""
 
 import logging
-import shlex
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,25 +15,26 @@ from msgspec.structs import replace
 from ecc_orch import messages, operations, reports
 from ecc_orch.hosts.relaying import Relay
 from ecc_orch.hosts.shapes import Consignment, Errand, News
-from ecc_orch.hosts.snapshots import Packer
+from ecc_orch.hosts.snapshots import Packer, unpackable
 from ecc_orch.hosts.unloading import carriage_for, launch, local_uid
 from ecc_orch.landing import work
 from ecc_orch.landing.snapshots import LARGEST_FILE
 from ecc_orch.rules.progress import can_go_on_unaided
 from ecc_orch.supervisor.wake import wake
+from ecc_orch.system.git import GitError
+from ecc_orch.worker_files import read_record
 from ecc_orch.worktrees.ownership import Worktree
 from ecc_state import workers
-from ecc_state.errors import EccError, explain
+from ecc_state.errors import CouldNotLook, EccError, explain
 from ecc_state.files import write_atomically
 from ecc_state.home import ecc_home, private_dir
-from ecc_state.records import Worker
+from ecc_state.records import Whereabouts, Worker
 from ecc_state.store import Store
 from ecc_state.text import listed, shorten
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS, _RETRY_SECONDS, _OUTPUT_SECONDS = 0.1, 2, 0.5
-_LAUNCH_TRIES = 3
 _MOST_REMEMBERED = 2 * messages.MAX_QUEUED
 
 
@@ -52,8 +53,22 @@ class Docket(Struct):
     result: News | None = None
 
 
-def dockets() -> Path:
-    return private_dir("host", "consignments")
+def _docket_file(consignment: Consignment) -> Path:
+    return private_dir("host", "consignments") / f"{consignment.key}.json"
+
+
+def docket_for(consignment: Consignment) -> Docket:
+    return read_record(_docket_file(consignment), Docket) or Docket(consignment)
+
+
+def dockets_begun(store: Store) -> Iterator[Docket]:
+    """The others are dropped: if they are still wanted, Temporal offers them again."""
+    for file in sorted(private_dir("host", "consignments").glob("*.json")):
+        docket = read_record(file, Docket)
+        if docket and (docket.result or workers.find(store, local_uid(docket.consignment))):
+            yield docket
+        else:
+            file.unlink()
 
 
 class Carrier:
@@ -63,7 +78,10 @@ class Carrier:
         self.consignment, self._docket, self._terms, self._take_slot = docket.consignment, docket, terms, take_slot
         self.uid = local_uid(self.consignment)
         self.news = docket.result or News(host=terms.name, turn=self.consignment.turn, reason="waiting for a slot")
-        self._file = dockets() / f"{self.consignment.key}.json"
+        self._file = _docket_file(self.consignment)
+        self._pushed: str | None = None
+        self._relay: Relay | None = None
+        self._pusher = ThreadPoolExecutor(1)  # a slow remote must not hold up its news
         self._stopping, self._unwanted, self._lock = threading.Event(), threading.Event(), threading.Lock()
         self._save()
 
@@ -96,6 +114,7 @@ class Carrier:
         self._keep_trying(self._carry, until=self._unwanted)
         self._keep_trying(self._tear_down, until=threading.Event())
         self._unwanted.wait()
+        self._pusher.shutdown(wait=False)
         self._file.unlink()
 
     def _keep_trying(self, step: Callable[[Store], None], until: threading.Event) -> None:
@@ -105,17 +124,22 @@ class Carrier:
                     step(store)
                 return
             except (EccError, OSError) as error:
-                if (reason := shorten(explain(error).message, 1000)) != self.news.reason and not self.news.final:
-                    log.warning("%s: %s", self.consignment.key, reason)
-                    self.news = replace(self.news, reason=reason)
+                self._note_trouble(error)
                 until.wait(_RETRY_SECONDS)
+
+    def _note_trouble(self, error: EccError | OSError) -> None:
+        if not self.news.trouble:
+            log.warning("%s/%s: %s", self.consignment.session, self.consignment.name, explain(error).message)
+        if not self.news.final:
+            self.news = replace(self.news, trouble=f"on {self._terms.name}: {shorten(explain(error).message, 1000)}")
 
     def _carry(self, store: Store) -> None:
         if self._docket.result or not (workers.find(store, self.uid) or self._launch()):
             return
         worker = workers.get(store, self.uid)
-        relay, packer = Relay(worker), Packer(Worktree(worker))
-        snapshot_at, output_at = 0.0, 0.0
+        relay = self._relay = self._relay or Relay(worker)
+        packer, snapshot_at, output_at = Packer(Worktree(worker)), 0.0, 0.0
+        pushing: Future[tuple[str, dict[str, bool]]] | None = None
         while not self._unwanted.wait(_TICK_SECONDS):
             with self._lock:
                 worker = workers.get(store, self.uid)
@@ -125,32 +149,33 @@ class Carrier:
                 self._report(worker)
             if time.monotonic() >= output_at:
                 self.news, output_at = replace(self.news, output=relay.read(worker)), time.monotonic() + _OUTPUT_SECONDS
-            if worker.started_at and time.monotonic() >= snapshot_at:
-                self._push(*packer.pack(LARGEST_FILE))
-                snapshot_at = time.monotonic() + self._terms.snapshot_seconds
+            if pushing and pushing.done():
+                self._note_push(*pushing.result())
+                pushing, snapshot_at = None, time.monotonic() + self._terms.snapshot_seconds
+            if worker.started_at and not pushing and time.monotonic() >= snapshot_at:
+                pushing = self._pusher.submit(self._push, packer, LARGEST_FILE)
 
     def _launch(self) -> bool:
-        while not self._take_slot(self.consignment.key):
-            if self._stopping.is_set() or self._unwanted.wait(_TICK_SECONDS):
-                self._conclude(replace(self.news, state="stopped", reason=None))
-                return False
+        while not (self._stopping.is_set() or self._unwanted.is_set() or self._take_slot(self.consignment.key)):
+            time.sleep(_TICK_SECONDS)
+        if self._stopping.is_set() or self._unwanted.is_set():
+            self._conclude(replace(self.news, state="stopped", reason=None))
+            return False
         self.news = replace(self.news, reason=None)
-        for tries_left in reversed(range(_LAUNCH_TRIES)):  # git may stumble over another task's checkout
-            try:
-                launch(self.consignment)
-                log.info("took %s/%s", self.consignment.session, self.consignment.name)
-                return True
-            except (EccError, OSError) as error:
-                reason = "; ".join(filter(None, (explain(error).message, explain(error).hint)))
-                time.sleep(tries_left / 2)
-        self._conclude(
-            replace(self.news, state="failed", attention="failed", reason=f"on {self._terms.name}: {reason}")
-        )
-        return False
+        try:
+            launch(self.consignment)
+        except (GitError, CouldNotLook):
+            raise  # it keeps its slot, so that a host with no network does not take and fail every task in the queue
+        except EccError as error:
+            reason = f"on {self._terms.name}: " + "; ".join(filter(None, (error.message, error.hint)))
+            self._conclude(replace(self.news, state="failed", attention="failed", reason=reason))
+            return False
+        self.news = replace(self.news, trouble=None)
+        log.info("took %s/%s", self.consignment.session, self.consignment.name)
+        return True
 
     def _report(self, worker: Worker) -> None:
         waiting = {message.id for message in worker.inbox}
-        there = ["env", f"ECC_HOME={ecc_home()}", str(ecc_home() / "bin/ecc"), "attach", worker.id]
         self.news = replace(
             self.news,
             state=worker.state if worker.state != "queued" else "starting",
@@ -161,25 +186,31 @@ class Carrier:
             restarts=worker.restarts,
             usage={name: replace(spent, transcript="") for name, spent in worker.usage.items()},
             delivered=tuple(taken for taken in self._docket.messages if taken not in waiting),
-            attach=(self._terms.ssh, shlex.join(there)),
+            whereabouts=Whereabouts(self._terms.ssh, str(ecc_home()), worker.id),
         )
 
-    def _push(self, snapshot: str, withheld: dict[str, bool]) -> None:
-        if snapshot != self.news.snapshot:
+    def _push(self, packer: Packer, largest: int | None) -> tuple[str, dict[str, bool]]:
+        snapshot, withheld = packer.pack(largest)
+        if snapshot != self._pushed:
+            self._pushed = None  # one that fails may still have got there
             carriage_for(self.consignment).send_back(snapshot, self.consignment.turn)
-        self.news = replace(self.news, snapshot=snapshot, withheld=tuple(withheld)[:20])
+            self._pushed = snapshot
+        return snapshot, withheld
+
+    def _note_push(self, snapshot: str, withheld: dict[str, bool]) -> None:
+        self.news = replace(self.news, snapshot=snapshot, withheld=tuple(withheld)[:20], trouble=None)
 
     def _finish(self, store: Store, worker: Worker, relay: Relay, packer: Packer) -> None:
         if worker.standing:
             worker = operations.request(store, worker, "stop")  # so that its files hold still
+        self._report(worker)
         flaw = None
         if worker.tree == "ready" and worker.started_at:
-            snapshot, withheld = packer.pack()
-            self._push(snapshot, withheld)
+            snapshot, withheld = self._pusher.submit(self._push, packer, None).result()
+            self._note_push(snapshot, withheld | dict.fromkeys(unpackable(Worktree(worker)), False))
             flaw = _flaw(worker, withheld) if worker.state == "completed" else None
         elif not worker.standing:
             flaw = "it was torn down"
-        self._report(worker)
         report = worker.report and replace(worker.report, summary=shorten(worker.report.summary, 24_000))
         news = replace(self.news, report=report, output=relay.read(worker, final=True))
         if flaw:
@@ -187,7 +218,7 @@ class Carrier:
         self._conclude(news)
 
     def _conclude(self, news: News) -> None:
-        self._docket.result = replace(news, final=True)
+        self._docket.result = replace(news, final=True, trouble=None)
         self._save()
         self.news = self._docket.result
         log.info("%s/%s is %s", self.consignment.session, self.consignment.name, news.state)
@@ -214,5 +245,5 @@ def _flaw(worker: Worker, withheld: dict[str, bool]) -> str | None:
     try:
         work.peek(Worktree(worker))
     except EccError as error:
-        return error.message
+        return error.message.replace(worker.worktree, "its worktree")
     return None

@@ -9,11 +9,12 @@ from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
-from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.client import Client
+from temporalio.client import WorkflowExecutionStatus as Status
 from temporalio.service import RPCError
 
 from ecc_orch import messages
-from ecc_orch.hosts import temporal
+from ecc_orch.hosts import roster, temporal
 from ecc_orch.hosts.shapes import Errand, News, Output, workflow_id
 from ecc_orch.rules.remote import Heard
 from ecc_orch.worker_files import AttemptFiles, WorkerFiles, read_record
@@ -24,17 +25,17 @@ from ecc_state.records import Report, Worker
 _QUICKEST_SECONDS = 0.25
 _MOST_ASKED_IN_A_SECOND = 100
 _QUIET_SECONDS = 10
-_CLOSED = (WorkflowExecutionStatus.FAILED, WorkflowExecutionStatus.TERMINATED, WorkflowExecutionStatus.TIMED_OUT)
+_KNOWN = (Status.RUNNING, Status.CONTINUED_AS_NEW, Status.COMPLETED)
 
 
 async def hear(client: Client, worker: Worker) -> tuple[News, float]:
     """The latest news, and the time of its heartbeat."""
     name = workflow_id(worker.uid, worker.attempt)
     found = await temporal.describe(client, name)
-    if found is None or found.status in _CLOSED:
+    if found is None or found.status not in _KNOWN:
         reason = "its workflow was ended in Temporal" if found else "Temporal no longer knows of it"
         return News(final=True, state="interrupted", attention="interrupted", reason=reason), 0
-    if found.status == WorkflowExecutionStatus.COMPLETED:
+    if found.status == Status.COMPLETED:
         return msgspec.convert(await client.get_workflow_handle(name).result(rpc_timeout=temporal.PATIENCE), News), 0
     news, at = temporal.last_heartbeat(found, News)
     return news or News(), at
@@ -75,7 +76,7 @@ class Following:
 
     async def _listen(self, worker: Worker) -> None:
         env = WorkerFiles(worker.uid).load_environment()
-        news, told, beat, beat_at = None, None, 0.0, time.monotonic()
+        news, told, beat, sound_at = None, None, 0.0, time.monotonic()
         passing_on: asyncio.Task[None] | None = None
         passed: set[Errand] = set()
         while True:
@@ -83,8 +84,13 @@ class Following:
             try:
                 client = await temporal.connect(env)
                 news, at = await hear(client, worker)
-                if at not in (0, beat) or not news.host or news.final:
-                    beat, beat_at = at, time.monotonic()  # our own clock, since the server's may differ
+                if not (news.host or news.final or worker.spec.host == "any"):
+                    obstacle = await roster.absence(client, str(worker.spec.host))
+                if not (news.host or obstacle) or news.final or (beat and at > beat and not news.trouble):
+                    sound_at = time.monotonic()
+                elif at and not beat:  # only this once by the server's clock, which may differ from ours
+                    sound_at = time.monotonic() - max(0, time.time() - at)
+                beat = at or beat
                 keep_output(worker, news.output)
                 if not passing_on or passing_on.done():
                     passing_on = asyncio.create_task(
@@ -94,7 +100,7 @@ class Following:
                 obstacle = explain(error).message
             except (RPCError, msgspec.DecodeError) as error:
                 obstacle = f"Temporal: {error}"
-            heard = _heard(worker, news, time.monotonic() - beat_at, obstacle)
+            heard = _heard(worker, news, time.monotonic() - sound_at, obstacle)
             if heard != told:
                 self._tell(worker, told := heard)
             await asyncio.sleep(max(_QUICKEST_SECONDS, len(self._followed) / _MOST_ASKED_IN_A_SECOND))
@@ -102,10 +108,11 @@ class Following:
 
 def _heard(worker: Worker, news: News | None, silence: float, obstacle: str | None) -> Heard:
     patience = worker.spec.host_timeout_seconds
-    doubt = obstacle or (f"no word from its host, {news.host}" if news else None)
+    doubt = obstacle or (news.trouble or f"no word from its host, {news.host}" if news and news.host else None)
+    at_once = not news or not news.host or news.trouble
     return Heard(
         news and replace(news, output=Output()),
-        doubt if silence > min(_QUIET_SECONDS, patience) else None,
+        doubt if at_once or silence > min(_QUIET_SECONDS, patience) else None,
         # By then Temporal has given it to another host, if it can.
         alarming=silence > 2 * patience + 2 * _QUIET_SECONDS,
     )

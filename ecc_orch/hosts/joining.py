@@ -18,11 +18,11 @@ from temporalio.service import RPCError
 from temporalio.worker import FixedSizeSlotSupplier, UnsandboxedWorkflowRunner, Worker, WorkerTuner
 
 from ecc_orch.hosts import roster, temporal, workflows
-from ecc_orch.hosts.carrier import Carrier, Docket, Terms, dockets
+from ecc_orch.hosts.carrier import Carrier, Docket, Terms, docket_for, dockets_begun
 from ecc_orch.hosts.shapes import ANY_HOST_QUEUE, WORKFLOW_QUEUE, Consignment, Errand, Presence, queue_of, workflow_id
 from ecc_orch.hosts.slots import Slots
+from ecc_orch.redaction import redact
 from ecc_orch.supervisor import client as supervisor
-from ecc_state import workers
 from ecc_state.errors import EccError
 from ecc_state.home import private_dir
 from ecc_state.identity import this_home
@@ -53,20 +53,19 @@ class Host:
         def see_through() -> None:
             try:
                 carrier.run()
-            finally:  # after a fault its activity takes it up afresh
+                self._slots.release(key)
+            finally:  # after a fault its activity takes it up afresh, in the same slot
                 del self._carriers[key]
                 self._heeded_at.pop(key, None)
-                self._slots.release(key)
 
         threading.Thread(target=see_through, daemon=True).start()
         return carrier
 
     def _resume(self) -> None:
         with Store.open() as store:
-            for file in sorted(dockets().glob("*.json")):
-                carrier = self._adopt(msgspec.json.decode(file.read_bytes(), type=Docket))
-                if workers.find(store, carrier.uid):
-                    self._slots.occupy(carrier.consignment.key)
+            for docket in list(dockets_begun(store)):
+                self._slots.occupy(docket.consignment.key)
+                self._adopt(docket)
 
     @activity.defn
     async def reserve(self, key: str) -> str:
@@ -78,7 +77,7 @@ class Host:
     async def carry(self, given: dict[str, Any]) -> Any:
         consignment = msgspec.convert(given, Consignment)
         key = consignment.key
-        carrier = self._carriers.get(key) or self._adopt(Docket(consignment))
+        carrier = self._carriers.get(key) or self._adopt(docket_for(consignment))
 
         def is_over() -> bool:
             self._heeded_at[key] = time.monotonic()
@@ -191,7 +190,6 @@ def join(terms: Terms, announce: Callable[[], None]) -> None:
     except BlockingIOError:
         raise EccError("this state folder has joined already", "end that `ecc host join` first") from None
 
-    async def serve() -> None:
-        await Host(terms).serve(await temporal.connect(os.environ), announce)
-
-    temporal.wait_for(serve())
+    client = temporal.wait_for(temporal.connect(os.environ))
+    redact("its rules take seconds to compile, which the first tasks should not wait for")
+    temporal.wait_for(Host(terms).serve(client, announce))

@@ -38,6 +38,13 @@ def _is_in_touch(heard_at: float) -> bool:
     return time.time() - heard_at < PRESENCE_TIMEOUT.total_seconds()
 
 
+async def absence(client: Client, name: str) -> str | None:
+    presence, heard_at = await _presence(client, name)
+    if presence is None:
+        return f"no host named {name} has joined; see `ecc host list`"
+    return None if _is_in_touch(heard_at) else f"no word from its host, {name}"
+
+
 async def require_name_free(client: Client, name: str, home: str) -> None:
     presence, _ = await _presence(client, name)
     if presence and presence.home != home:

@@ -16,6 +16,7 @@ from ecc_orch.hosts.carriage import Carriage, url_of, without_credentials
 from ecc_orch.hosts.following import hear, keep_output
 from ecc_orch.hosts.shapes import WORKFLOW_QUEUE, Consignment, Errand, workflow_id
 from ecc_orch.hosts.snapshots import Packer, lay_down
+from ecc_orch.landing import work
 from ecc_orch.launch.briefing import briefed_task
 from ecc_orch.redaction import redact_all
 from ecc_orch.system.environment import SECRET_NAME
@@ -56,6 +57,7 @@ def dispatch(worker: Worker) -> Remote:
     tree = Worktree(worker)
     carriage, withheld = _carriage(worker, tree.repository), dict[str, bool]()
     if not (snapshot := carriage.held().get(0)):  # a host may be at work on the one that was sent before
+        _require_no_secret_committed_by_us(tree)
         snapshot, withheld = Packer(tree).pack()
     carriage.send(snapshot)
     env, kept = _plan_variables(worker)
@@ -72,6 +74,17 @@ def dispatch(worker: Worker) -> Remote:
     left = [*withheld, *kept, *worker.spec.seed_paths]
     warning = f"not sent to its host, which must have its own: {listed(left)}" if left else None
     return Remote(worker.attempt, sent=True, snapshot=snapshot, warning=warning)
+
+
+def _require_no_secret_committed_by_us(tree: Worktree) -> None:
+    """What a dependency left uncommitted is in this worker's base."""
+    worker, git = tree.worker, tree.repository
+    tip = f"refs/heads/{worker.branch}"
+    recent = work.leftover_commits(git, tip, f"--since={worker.created_at}")
+    unmerged = work.leftover_commits(git, "--ignore-missing", tip, f"^{worker.target}") if worker.target else []
+    for commit in {*recent, *unmerged}:
+        if found := Packer(tree).with_secrets(f"{commit}^", commit):
+            raise EccError(f"not sent: {listed(list(found))}, which an earlier worker left, may hold a secret")
 
 
 def _plan_variables(worker: Worker) -> tuple[dict[str, str], list[str]]:
@@ -122,20 +135,23 @@ def _cleared_away(worker: Worker, remote: Remote) -> Remote:
     try:
         _carriage(worker, Worktree(worker).repository).clear_away()
     except GitError as error:
-        return replace(remote, warning=f"its work is home, but its refs are still on the remote: {error.message}")
+        return replace(remote, warning=f"its refs are still on the remote: {error.message}")
     return remote
 
 
 def recall(worker: Worker) -> Remote:
     """A host that does not answer stops the worker when it is next in touch, and keeps what was not yet pushed."""
     try:
-        temporal.wait_for(_stop(worker))
-        return _cleared_away(worker, bring_home(worker))
+        unheard = temporal.wait_for(_stop(worker))
+        remote = _cleared_away(worker, bring_home(worker))
     except EccError as error:
         raise EccError(error.message, "it may still be at work; try again once that is mended") from error
+    late = f"{unheard} did not confirm the stop; what it did after its last snapshot is saved there"
+    return replace(remote, warning=late) if unheard else remote
 
 
-async def _stop(worker: Worker) -> None:
+async def _stop(worker: Worker) -> str | None:
+    """Returns the name of its host if that has not said that it has ended."""
     client = await temporal.connect(WorkerFiles(worker.uid).load_environment())
     news, _ = await hear(client, worker)
     if news.host and not news.final:
@@ -147,3 +163,4 @@ async def _stop(worker: Worker) -> None:
                     await asyncio.sleep(0.1)
     keep_output(worker, news.output)
     await temporal.end(client, workflow_id(worker.uid, worker.attempt))
+    return None if news.final else news.host

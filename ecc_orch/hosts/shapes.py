@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ecc_state.records import Activity, Attention, Report, Spec, Spending, State
+from ecc_state.records import Activity, Attention, Report, Spec, Spending, State, Whereabouts
 
 WORKFLOW_QUEUE, ANY_HOST_QUEUE = "ecc", "ecc-any-host"
 
@@ -58,7 +58,8 @@ class News(Struct, frozen=True, kw_only=True, omit_defaults=True):
     snapshot: str | None = None  # the last that was pushed
     withheld: tuple[str, ...] = ()  # files that are not in it
     delivered: tuple[str, ...] = ()  # ids of messages
-    attach: tuple[str, str] | None = None  # where ssh goes, and what it runs there
+    trouble: str | None = None  # what its host keeps trying to get past
+    whereabouts: Whereabouts | None = None
     output: Output = Output()
 
 

@@ -42,7 +42,9 @@ class Slots(CustomSlotSupplier):
         with self._lock:
             for key, at in list(self._taken_at.items()):
                 at_work = self._is_at_work(key)
-                if at_work is False or (at_work is None and time.monotonic() - at > _RESERVED_SECONDS):
+                if at_work:
+                    self._taken_at[key] = time.monotonic()
+                elif at_work is False or time.monotonic() - at > _RESERVED_SECONDS:
                     del self._taken_at[key]
             return len(self._taken_at)
 

@@ -1,4 +1,7 @@
-"""A worktree as one commit: its files are the tree, and its HEAD is the parent."""
+"""A worktree as one commit: its files are the tree, and its HEAD is the parent.
+
+If HEAD has left the worker's branch, as in a rebase, that is a second parent.
+"""
 
 import re
 
@@ -9,12 +12,25 @@ from ecc_orch.system.git import Git
 from ecc_orch.worktrees import seeds
 from ecc_orch.worktrees.manifest import progress_refs
 from ecc_orch.worktrees.ownership import Worktree
-from ecc_orch.worktrees.snapshot import current_tree, scratch_index, stage_everything
+from ecc_orch.worktrees.snapshot import current_tree, scratch_index, stage, stage_everything
 
 _NAMED_LIKE_A_SECRET = re.compile(
     r"(^|/)(\.env(\.(?!example$|sample$|template$)[^/]*)?|\.netrc|id_(rsa|dsa|ecdsa|ed25519)|[^/]*\.(p12|pfx|jks))$",
     re.IGNORECASE,
 )
+
+
+def _snapshot(tree: Worktree, content: str, head: str) -> str:
+    tip = tree.repository.commit_of(f"refs/heads/{tree.worker.branch}") or head
+    left_behind = [] if tip == head or tree.repository.is_ancestor(tip, head) else [tip]
+    return in_memory.provisional_commit(tree.repository, content, [head, *left_behind])
+
+
+def unpackable(tree: Worktree) -> list[str]:
+    """Work that no snapshot holds."""
+    git = tree.git(tree.confirmed_admin())
+    nested = [path for path in git.records("ls-files", "-z", "--others", "--exclude-standard") if path.endswith("/")]
+    return nested + (["a stash"] if f" {tree.worker.branch}: " in git.run("stash", "list") else [])
 
 
 class Packer:
@@ -25,22 +41,24 @@ class Packer:
         self._verdicts: dict[tuple[str, str], bool] = {}
 
     def pack(self, largest: int | None = None) -> tuple[str, dict[str, bool]]:
-        """Also the files that were left out for their secrets, and whether each is tracked."""
+        """Also the files that were left out for their secrets, and whether each is tracked, or was."""
         tree, admin = self._tree, self._tree.confirmed_admin()
         head = tree.git(admin).run("rev-parse", "HEAD")
         not_work = seeds.NotWork(seeds.recorded(tree))
         with scratch_index(tree.git(admin), admin) as scratch:
             stage_everything(scratch, tree.path, not_work, largest)
             seeds.unstage(scratch, head, not_work)
-            withheld = self._with_secrets(scratch, head)
+            withheld = self.with_secrets(head, scratch.run("write-tree"))
             seeds.unstage(scratch, head, withheld)
-            return in_memory.provisional_commit(scratch, scratch.run("write-tree"), [head]), withheld
+            return _snapshot(tree, scratch.run("write-tree"), head), withheld
 
-    def _with_secrets(self, git: Git, head: str) -> dict[str, bool]:
-        fields = git.records("diff-index", "--cached", "-z", "--no-renames", "--diff-filter=d", head)
+    def with_secrets(self, before: str, after: str) -> dict[str, bool]:
+        git = self._tree.repository
+        fields = iter(git.records("diff-tree", "-r", "-z", "-M", "--diff-filter=d", before, after))
         found, known, self._verdicts = {}, self._verdicts, {}
-        for change, path in zip(fields[::2], fields[1::2], strict=True):
+        for change in fields:
             _, mode, old, new, status = change.split()
+            path = [next(fields) for _ in range(2 if status[0] == "R" else 1)][-1]
             if mode == "160000":
                 continue
             if (old, new) not in known:
@@ -62,20 +80,25 @@ class Packer:
 
 def unpacking_command(snapshot: str) -> str:
     """For a fresh worktree at its parent."""
-    return f"git read-tree -u --reset {snapshot} && git reset --quiet"
+    added = f"git diff-tree -r -z --name-only --diff-filter=A HEAD {snapshot}"
+    keep_forced = f"{added} | git check-ignore -z --stdin | git update-index --add -z --stdin"
+    return f"git read-tree -u --reset {snapshot} && git reset --quiet && {keep_forced}"
 
 
 def lay_down(tree: Worktree, snapshot: str, last: str) -> str | None:
     """Make a worktree that held `last` hold `snapshot`. If somebody has changed it, returns the ref that saves that."""
     admin, branch = tree.confirmed_admin(), f"refs/heads/{tree.worker.branch}"
     git, saved_as = tree.git(admin), None
-    found = in_memory.provisional_commit(git, current_tree(git, admin, tree.path), [git.run("rev-parse", "HEAD")])
+    found = _snapshot(tree, current_tree(git, admin, tree.path), git.run("rev-parse", "HEAD"))
     if found not in (last, snapshot):
         git.run("update-ref", saved_as := f"{progress_refs(tree.worker)}/set-aside-{found[:8]}", found)
     with scratch_index(git, admin) as scratch:
-        scratch.run("read-tree", "--reset", last)
+        scratch.run("read-tree", "--reset", found)
         scratch.run("read-tree", "-u", "--reset", snapshot)
-    git.run("update-ref", "-m", "ecc: work from its host", branch, f"{snapshot}^")
-    git.run("symbolic-ref", "HEAD", branch)
+        forced = scratch.records("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+    head, *left_behind = git.run("rev-parse", f"{snapshot}^@").split()
+    git.run("update-ref", "-m", "ecc: work from its host", branch, (left_behind or [head])[0])
+    git.run(*(("update-ref", "--no-deref", "HEAD", head) if left_behind else ("symbolic-ref", "HEAD", branch)))
     git.run("reset", "--quiet")
+    stage(git, forced)  # or git would ignore them from now on
     return saved_as

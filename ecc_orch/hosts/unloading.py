@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from ecc_orch.config import load_config
-from ecc_orch.hosts.carriage import Carriage
+from ecc_orch.hosts.carriage import Carriage, over_the_network
 from ecc_orch.hosts.shapes import Consignment
 from ecc_orch.hosts.snapshots import unpacking_command
 from ecc_orch.launch.order import Order
@@ -38,7 +38,7 @@ def _clone_of(url: str) -> Path:
     with locked(folder):
         if not (folder / name).exists():
             delete_tree(unfinished := folder / ".cloning")
-            Git([], {"GIT_TERMINAL_PROMPT": "0"}).run("clone", "--quiet", "--no-checkout", "--", url, str(unfinished))
+            over_the_network(Git([])).run("clone", "--quiet", "--no-checkout", "--", url, str(unfinished))
             unfinished.rename(folder / name)
     return folder / name
 

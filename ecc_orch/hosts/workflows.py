@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from temporalio import workflow
 from temporalio.common import RetryPolicy
-from temporalio.exceptions import ActivityError
+from temporalio.exceptions import ActivityError, CancelledError
 
 from ecc_orch.hosts.shapes import ANY_HOST_QUEUE, Consignment, News, queue_of
 
@@ -49,7 +49,9 @@ class Task:
                 start_to_close_timeout=_UNLIMITED,
                 retry_policy=_SOON,
             )
-        except ActivityError:
+        except ActivityError as error:
+            if isinstance(error.cause, CancelledError):
+                raise
             lost = f"its host, {host}, was lost"
             news = msgspec.to_builtins(
                 News(host=host, turn=task.turn, final=True, state="interrupted", attention="interrupted", reason=lost)

@@ -26,10 +26,12 @@ def record_news(worker: Worker, heard: Heard, now: float) -> Step | None:
     if news:
         turn = max(news.turn, remote.turn)
         restarts = max(remote.restarts, turn - 1 + news.restarts)
-        left = news.withheld and f"left on {news.host}, for the secrets in them: {listed(news.withheld)}"
+        left = news.withheld and f"left on {news.host}, and saved there: {listed(news.withheld)}"
         known = replace(remote, turn=turn, restarts=restarts, announced=news.snapshot, withheld=left or None)
         wanted = {
-            "remote": replace(known, host=news.host or (remote.host if news.final else None), attach=news.attach),
+            "remote": replace(
+                known, host=news.host or (remote.host if news.final else None), whereabouts=news.whereabouts
+            ),
             "restarts": worker.restarts + restarts - remote.restarts,
             "usage": worker.usage | news.usage,
         }
@@ -67,12 +69,19 @@ def next_effect(worker: Worker, heard: Heard, now: float) -> Step | None:
     if not remote.sent:
         return Step("dispatched", {"attention": None, "reason": None}, "dispatch")
     if news and news.final:
-        order = worker.merge_order or (worker.spec.auto_merge if news.state == "completed" else None)
-        outcome = {"attention": news.attention, "exit_code": news.exit_code, "report": news.report}
-        return ended(news.state, now, news.reason, "collect", merge_order=order, **outcome)
+        return _ending(worker, news, now)
     if remote.announced not in (None, remote.sought) or remote.trouble:
         return Step("snapshot", effect="bring_home")
     return None
+
+
+def _ending(worker: Worker, news: News, now: float) -> Step:
+    order = worker.merge_order or (worker.spec.auto_merge if news.state == "completed" else None)
+    attention, reason = news.attention, news.reason
+    if order and news.withheld and news.state == "completed":
+        order, attention, reason = None, "conflict", "not merged: some of its files stayed on its host"
+    outcome = {"attention": attention, "exit_code": news.exit_code, "report": news.report}
+    return ended(news.state, now, reason, "collect", merge_order=order, **outcome)
 
 
 def after_trouble(worker: Worker, error: EccError, now: float) -> Step | None:

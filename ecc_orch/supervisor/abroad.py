@@ -28,13 +28,15 @@ class Listeners:
         self._tell = tell
         self._following: Following | None = None
 
-    def follow(self, worker: Worker) -> None:
-        """Keep up with the record."""
+    def follow(self, worker: Worker) -> bool:
+        """Keep up with the record. Returns whether it is listened for."""
         if worker.is_away and worker.away.sent and not worker.request:
             require_extra()
             from ecc_orch.hosts.following import Following
 
             self._following = self._following or Following(self._tell)
             self._following.follow(worker)
-        elif self._following:
+            return True
+        if self._following:
             self._following.drop(worker.uid)
+        return False

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from ecc_orch.config import SupervisorSettings
 from ecc_orch.rules.lifecycle import after_failure, next_step
 from ecc_orch.rules.observation import AgentEvent, Health
+from ecc_orch.rules.remote import Heard
 from ecc_orch.rules.steps import Step
 from ecc_orch.rules.upkeep import next_look_at
 from ecc_orch.supervisor import effects
@@ -84,8 +85,12 @@ class Loop:
         self._post(look)
         deadline = time.monotonic() + _VERDICT_SECONDS
         verdicts = looked.result()
-        while any(job in verdicts for job in list(self._jobs.underway.values())) and time.monotonic() < deadline:
+        while self._awaits(verdicts) and time.monotonic() < deadline:
             time.sleep(0.01)
+
+    def _awaits(self, verdicts: list[Job]) -> bool:
+        unheard = any(memory.awaits_news for memory in list(self._memories.values()))
+        return unheard or any(job in verdicts for job in list(self._jobs.underway.values()))
 
     def is_checking_out(self) -> bool:
         return any(job.step.effect == "check_out" for job in list(self._jobs.underway.values()))
@@ -150,7 +155,7 @@ class Loop:
             if step is None or step.effect:
                 break
         self._screens.follow(worker, stir=heard)
-        self._listeners.follow(worker)
+        memory.awaits_news = self._listeners.follow(worker) and memory.heard == Heard()
         if look_at := next_look_at(worker, time.time()):
             self._timers[worker.uid] = look_at
         if seen.runner and seen.runner.alive and not memory.watched:

@@ -38,6 +38,7 @@ class Memory:
         self.heard_at = float("-inf")
         self.mask: Mask | None = None
         self.heard = Heard()
+        self.awaits_news = False
         self.watched = False
         self.swept = False
         self.retry_at: dict[str, float] = {}  # by the step's event
@@ -47,7 +48,7 @@ class Memory:
         return known != health
 
     def take_news(self, heard: Heard) -> bool:
-        self.heard = heard
+        self.heard, self.awaits_news = heard, False
         return True
 
     def take_look(self, seen: AgentEvent, taken_at: float) -> bool:

@@ -28,8 +28,9 @@ class GitError(EccError):
 class Git:
     """Git aimed at one explicit place. It never falls back to the current directory's repository."""
 
-    def __init__(self, location: list[str], env: Mapping[str, str] | None = None) -> None:
+    def __init__(self, location: list[str], env: Mapping[str, str] | None = None, seconds: float | None = None) -> None:
         self._location = location
+        self._seconds = seconds
         self._env = dict(env or {})
 
     @classmethod
@@ -47,7 +48,11 @@ class Git:
         return cls(["-C", str(path), f"--git-dir={git_dir}", f"--work-tree={path}"], env)
 
     def with_env(self, **more: str) -> Self:
-        return type(self)(self._location, self._env | more)
+        return type(self)(self._location, self._env | more, self._seconds)
+
+    def within(self, seconds: float) -> Self:
+        """Each command is killed after that long."""
+        return type(self)(self._location, self._env, seconds)
 
     def attempt(self, *arguments: str, stdin: bytes | None = None) -> tuple[int, bytes, str]:
         """The exit code, stdout and stderr."""
@@ -64,6 +69,7 @@ class Git:
             ["git", "--no-optional-locks", *self._location, *arguments],
             istream=stdin,
             env=self._env,
+            kill_after_timeout=self._seconds,
             with_extended_output=True,
             with_exceptions=False,
             stdout_as_string=False,

@@ -22,6 +22,8 @@ def preview_document(planned: list[Worker], plan_file: Path | None, existing: It
                 "workerName": worker.name,
                 "dependsOn": [names[uid] for uid in worker.spec.depends_on],
                 "depth": worker.spec.depth,
+                "host": worker.spec.host or "local",
+                "hostRemote": worker.spec.host_remote,
                 "branchName": worker.branch,
                 "worktreePath": worker.worktree,
                 "seedPaths": list(worker.spec.seed_paths),

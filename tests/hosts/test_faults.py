@@ -1,6 +1,7 @@
 """A host, the network, Temporal and the home supervisor each fail in turn."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -78,6 +79,7 @@ def test_a_task_is_stopped_while_its_host_is_cut_off_which_then_leaves_no_ref(wo
     host.cable.pull()
     world.ecc("stop", "w")
     assert ((tree / "draft.txt").read_text(), fleet.refs()) == ("a\n", [])
+    assert "did not confirm the stop" in world.workers()["w"]["warning"]
     world.write("go-a", "")
     until(lambda: "git push" in host.log.read_text(), "its push to be refused")
     host.cable.plugged = True
@@ -133,6 +135,8 @@ def test_a_named_host_that_is_lost_is_waited_for_and_shown_as_lost(world, fleet)
     start(world, fleet, host="a")
     host.process.kill()
     world.await_worker("w", attention="stuck", reason="no word from its host, a")
+    world.ecc("supervisor", "stop")
+    assert world.workers()["w"]["attention"] == "stuck"  # the next one does not take old news for fresh
     (listed,) = world.json("host", "list")["hosts"]
     assert (listed["state"], listed["freeSlots"]) == ("lost", 0)
     assert listed["lastContactAt"] > world.events()[0]["at"]
@@ -143,3 +147,34 @@ def test_a_named_host_that_is_lost_is_waited_for_and_shown_as_lost(world, fleet)
     host.join()
     world.await_worker("w", state="completed")
     assert merged_once(world, fleet) == ["a"] * 4
+
+
+def test_a_host_that_cannot_reach_git_says_so_and_keeps_trying(world, fleet):
+    def cut_off():
+        host.git("config", "--global", "url./nowhere.insteadOf", str(fleet.remote))
+
+    def mended():
+        host.git("config", "--global", "--unset", "url./nowhere.insteadOf")
+
+    (host,) = fleet.join("a")
+    cut_off()
+    fleet.launch({"w": f"echo once; {work(world)}"}, **QUICK)
+    until(lambda: "on a: git clone" in (world.workers()["w"]["reason"] or ""))
+    mended()
+    until(Path(world.await_worker("w", state="running", reason=None)["worktree"], "draft.txt").exists)
+    cut_off()
+    world.write("go-a", "")
+    assert "on a: git push" in world.await_worker("w", state="running", attention="stuck")["reason"]
+    mended()
+    world.await_worker("w", state="completed")
+    assert world.ecc("logs", "w").stdout == "once\n"
+    assert merged_once(world, fleet) == ["a"] * 4
+
+
+def test_a_task_that_is_cancelled_in_temporal_is_interrupted(world, fleet):
+    (host,) = fleet.join("a")
+    start(world, fleet, restarts=1)
+    (name,) = re.findall(r"ecc-task-\S+", fleet.temporal.run("workflow", "list").stdout)
+    fleet.temporal.run("workflow", "cancel", "-w", name)
+    world.await_worker("w", state="interrupted", reason="its workflow was ended in Temporal")
+    until(lambda: not host.workers())

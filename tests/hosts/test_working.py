@@ -168,9 +168,31 @@ def test_changes_made_at_home_meanwhile_are_set_aside(world, fleet):
         lambda: world.git("status", "--porcelain", cwd=tree) == " M app.py" and world.events()[-1]["kind"] == "snapshot"
     )
     world.write(tree / "app.py", "mine\n")
+    world.write(tree / "added.txt", "mine too\n")
     world.ecc("send", "w", "go")
     ref = world.await_worker("w", state="completed")["warning"].split()[-1]
     assert ((tree / "app.py").read_text(), world.git("show", f"{ref}:app.py")) == ("two\n", "mine")
+    assert ((tree / "added.txt").exists(), world.git("show", f"{ref}:added.txt")) == (False, "mine too")
+
+
+def test_a_moved_key_travels_but_work_that_is_not_whole_is_not_merged_and_a_leftover_secret_is_not_sent(world, fleet):
+    fleet.join("a")
+    world.write(world.repo / "fixture.py", f"FAKE = '{TOKEN}'\n")
+    world.git("add", "fixture.py")
+    world.git("commit", "-qm", "A key that is committed already")
+    fleet.launch(
+        {
+            "mover": {"launcherCommand": "mv fixture.py moved.py", "autoMerge": True},
+            "partial": {"launcherCommand": "echo A=1 > .env.local; touch other", "autoMerge": True},
+            "here": {"launcherCommand": "echo leftover-value > .env.local", "host": "local"},
+            "after": {"launcherCommand": "true", "dependsOn": ["here"]},
+        }
+    )
+    world.await_worker("mover", merged=True)
+    assert (world.repo / "moved.py").exists()
+    world.await_worker("partial", state="completed", attention="conflict")
+    world.await_worker("after", reason="not sent: .env.local, which an earlier worker left, may hold a secret")
+    assert "leftover-value" not in world.git("log", "--all", "--patch", cwd=fleet.remote)
 
 
 def test_the_list_draining_and_waiting_for_a_host(world, fleet):
@@ -215,3 +237,32 @@ def test_a_tasks_history_does_not_grow_with_its_output_snapshots_or_messages(wor
         world.ecc("send", "w", f"message {number}")
         until(lambda number=number: f"message {number}" in world.ecc("diff", "w").stdout)
     assert length() == before < 20
+
+
+def test_forced_files_and_a_branch_that_was_left_come_home_and_what_cannot_is_named(world, fleet):
+    fleet.join("a", slots=3)
+    commit = "git add . && git commit -qm"
+    tasks = {
+        "forced": "cat node_modules/k && exit; mkdir node_modules; echo k > node_modules/k; git add -f node_modules/k",
+        "strayed": f"touch one && {commit} one && git checkout -qb other HEAD~ && touch two && {commit} two",
+        "nested": "echo x >> app.py; git stash -q; git init -q sub; touch sub/n",
+    }
+    preview = world.ecc("run", world.plan(tasks, host="a", hostRemote="carrier"), "--dry-run").stdout
+    assert "forced would go to a, through the remote carrier" in preview
+    fleet.launch(tasks)
+    strayed = world.await_worker("strayed", state="failed")
+    subjects = [
+        world.git("log", "-1", "--format=%s", tip, cwd=strayed["worktree"]) for tip in (strayed["branch"], "HEAD")
+    ]
+    assert subjects == ["one", "two"]
+    assert world.await_worker("nested", state="completed")["warning"] == "left on a, and saved there: sub/, a stash"
+    world.await_worker("forced", state="completed")
+    world.ecc("restart", "forced")
+    world.await_worker("forced", state="completed", restarts=1)
+    world.ecc("merge", "forced")
+    assert world.git("show", "main:node_modules/k") == "k"
+
+
+def test_a_mistyped_host_is_named(world, fleet):
+    fleet.launch({"w": "true"}, host="atic")
+    world.await_worker("w", reason="no host named atic has joined; see `ecc host list`")
