@@ -21,6 +21,16 @@ def claim(store: Store, item_id: str, owner: str | None, kind: str | None) -> Ro
     return work_items.get(store, item_id)
 
 
+def claim_here(store: Store, item_id: str | None, owner: str, kind: str | None, status: str) -> Row | None:
+    """For callers that must not post to GitHub. With no id, the next open item that is no epic."""
+    if item_id and (item := work_items.get(store, item_id))["source"] == EPIC_SOURCE:
+        raise EccError(
+            f"cannot claim {item_id} here: an epic is claimed on GitHub",
+            f"run `ecc epic claim {item['sourceId'] or 'N'}`",
+        )
+    return work_items.claim(store, item_id, owner, kind, status)
+
+
 def _claim_epic(store: Store, item: Row, owner: str | None) -> None:
     from ecc_orch.epics import ownership
     from ecc_orch.epics.desk import Desk

@@ -7,7 +7,7 @@ from ecc_orch.pipelines import gates
 from ecc_orch.rules.graph import is_due_down, is_due_to_merge
 from ecc_orch.supervisor import client
 from ecc_orch.supervisor.wake import wake
-from ecc_state import sessions
+from ecc_state import sessions, workers
 from ecc_state.errors import EccError
 from ecc_state.pipelines import Answer
 from ecc_state.records import MergeOrder, Request, Worker
@@ -16,11 +16,21 @@ from ecc_state.store import Row, Store
 
 def send(store: Store, chosen: list[Worker], text: str) -> list[str]:
     """Returns, for each, when it will get it."""
+    for worker in chosen:
+        _require_standing(store, worker)
     messages.send(store, chosen, text)
     for worker in chosen:
         wake(worker.uid)
     client.sync()
     return [f"Queued for {worker.id}{_when(worker)}" for worker in chosen]
+
+
+def _require_standing(store: Store, worker: Worker) -> None:
+    if worker.standing:
+        return
+    if any(later.standing for later in workers.with_id(store, worker.id)):
+        raise EccError(f"cannot send to {worker.id}: a later run has replaced it", "send it again to reach that one")
+    raise EccError(f"cannot send to {worker.id}: it has been torn down", "`ecc restore` brings it back")
 
 
 def _when(worker: Worker) -> str:
@@ -59,7 +69,7 @@ def _merge_outcome(worker: Worker) -> Row:
         "id": worker.id,
         "merged": merged,
         "into": worker.landings[-1].into.removeprefix("refs/heads/") if merged and worker.landings else None,
-        "reason": None if merged else reason,
+        "reason": None if merged else reason.removeprefix("not merged: "),
         "hint": refusal.hint if refusal and worker.merge_order is None else None,
         "handedBack": bool(refusal and worker.merge_order),
     }

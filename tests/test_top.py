@@ -101,7 +101,11 @@ def test_send_stop_and_restart(world):
     top.shows("error: cannot send to s/two", "hint: `ecc restart`")
     top.press("Escape")
     top.shows(without="error:")
+    top.press("x")
+    top.shows("cannot stop s/two: it is stopped", "r restart", without="x stop")
     top.press("r")
+    top.shows("s/two is stopped. Start it again?")
+    top.press("y")
     top.shows(row("s/two", "running", at=">"), "Restarted s/two")
     top.press("s")
     top.shows("Message to s/two", "too late")  # words that were refused are not lost
@@ -117,6 +121,34 @@ def test_an_action_never_goes_to_the_worker_that_took_the_place(world):
     top.shows(row("s/two", at=">"), "Stop s/one?")
     top.press("y")
     top.shows("cannot stop s/one: it has been torn down", row("s/two", "running"))
+
+
+def test_a_message_to_a_worker_that_was_replaced_comes_back(world):
+    world.launch({"one": ECHO})
+    top = Terminal(world)
+    top.shows("ready")
+    top.press("s", "my words")
+    top.shows("my words")
+    world.ecc("down", "s", "--force")
+    world.launch({"one": f"echo anew; {ECHO}"})
+    top.press("Enter")
+    top.shows("a later run has replaced it", "anew")
+    top.press("s", "Enter")
+    top.shows("heard: my words")
+
+
+def test_it_draws_with_stderr_in_a_file(world):
+    top = Terminal(world, f"ecc top 2>{world.root}/errors")
+    top.shows("No workers")
+    top.press("q")
+    top.shows("exit=0")
+    assert (world.root / "errors").read_text() == ""
+
+
+def test_attach_from_another_tmux_on_the_tty_of_a_dead_pane(world):
+    world.launch({"one": ECHO, "dead": "true"})
+    world.await_worker("dead", state="completed")
+    Terminal(world, "ecc attach one").shows("ready", "one*")  # a new terminal gets the lowest free tty
 
 
 def test_diff_and_a_merge_that_does_not_block_the_screen(world):
@@ -168,6 +200,10 @@ def test_a_gate_is_seen_then_revised_approved_or_rejected(world):
     top.press("g")
     top.shows("Gate 2", "+x", "x reject")
     top.press("x")
+    top.shows("The pipeline stops")
+    top.press("n")
+    top.shows("x reject", without="The pipeline stops")
+    top.press("x", "y", "y")
     top.shows("Rejected", without="g gate")
     top.press("g")
     top.shows("is not at a gate")
@@ -211,9 +247,9 @@ def test_markup_and_control_codes_stay_text(world):
     top.press("Enter")
     top.shows("Queued for s/[b]n[i]", "[i]why[/]")
     top.press("m")
-    top.shows("Merge s/[b]n[i] into")
-    top.press("y")
-    top.shows("s/[b]n[i]: held back")
+    top.shows("cannot merge s/[b]n[i]")
+    top.press("r")
+    top.shows("s/[b]n[i] is ", "it again?")
     assert "taken" not in top.tmux("display-message", "-p", "#{pane_title}")
 
 

@@ -3,7 +3,6 @@
 import sys
 
 from ecc_cli.arguments import OptionalTarget
-from ecc_cli.output import can_ask
 from ecc_orch.lookup import select
 from ecc_state.errors import EccError
 from ecc_state.store import Store
@@ -20,7 +19,7 @@ def command(target: OptionalTarget = None) -> None:
       ecc top
       ecc top login
     """
-    if not (can_ask() and sys.stdout.isatty()):
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise EccError("cannot show the dashboard without a terminal", "`ecc ps` prints the same list")
     with Store.open() as store:
         select(store, [target] if target else [])  # a wrong name is told before the screen is taken over

@@ -1,14 +1,15 @@
 """`ecc work-items`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from ecc_cli.item_fields import checked_json, refuse_blanks
 from ecc_cli.output import JsonFlag, note, print_json, print_lines
 from ecc_cli.status_report import item_details, source_name
 from ecc_cli.stores import DbOption, open_store
+from ecc_orch import claiming
 from ecc_state import work_items
 from ecc_state.errors import EccError
 from ecc_state.store import Row
@@ -23,8 +24,6 @@ command = typer.Typer(
       ecc work-items close linear-20 --status wont-fix
     """
 )
-
-_MAX_METADATA_DEPTH = 100
 
 ItemId = Annotated[str | None, typer.Argument(metavar="[ID]", help="The item's id.")]
 IdOption = Annotated[str | None, typer.Option("--id", help="The id, as an option.")]
@@ -81,10 +80,10 @@ def _change(
 ) -> None:
     required = {"title": title, "source": source, "status": status, "repo_root": repo_root, "session_id": session_id}
     optional = {"source_id": source_id, "priority": priority, "url": url, "owner": owner}
-    _refuse_blanks(required | {"id": id_option or item_id})
+    refuse_blanks(required | {"id": id_option or item_id})
     fields = {name: value or None for name, value in (required | optional).items() if value is not None}
     if metadata_json is not None:
-        fields["metadata"] = _checked_json(metadata_json)
+        fields["metadata"] = checked_json(metadata_json)
     closing = _required(id_option or item_id) if context.info_name == "close" else None
     with open_store(_existing(db) if closing else db, write=True) as store:
         item = (
@@ -110,9 +109,9 @@ def claim(
     as_json: JsonFlag = False,
 ) -> None:
     """Take an item that nobody else holds. With no id, take the open one of highest priority."""
-    _refuse_blanks({"owner": owner, "status": status, "id": id_option or item_id})
+    refuse_blanks({"owner": owner, "status": status, "id": id_option or item_id})
     with open_store(_existing(db), write=True) as store:
-        item = work_items.claim(store, id_option or item_id, owner, kind, status)
+        item = claiming.claim_here(store, id_option or item_id, owner, kind, status)
     if as_json:
         print_json(
             {"claimed": True, "item": item} if item else {"claimed": False, "reason": "no-unassigned-open-items"}
@@ -165,30 +164,6 @@ def _existing(db: Path | None) -> Path | None:
         with open_store(db):
             pass
     return db
-
-
-def _refuse_blanks(values: dict[str, str | None]) -> None:
-    for name, value in values.items():
-        if value is not None and not value.strip():
-            raise EccError(f"the {name.replace('_', ' ')} is empty")
-
-
-def _checked_json(text: str) -> str:
-    import msgspec
-
-    try:
-        level = [msgspec.json.decode(text)]
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise EccError(f"--metadata-json is not valid JSON: {error}") from error
-    compact = level[0]
-    for _ in range(_MAX_METADATA_DEPTH):
-        nested = (
-            value.values() if isinstance(value, dict) else value for value in level if isinstance(value, dict | list)
-        )
-        level = [child for children in nested for child in children]
-    if level:
-        raise EccError(f"--metadata-json is nested more than {_MAX_METADATA_DEPTH} levels deep")
-    return json.dumps(compact, ensure_ascii=False, separators=(",", ":"))
 
 
 def _headline(item: Row) -> str:

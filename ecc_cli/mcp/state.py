@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 from msgspec.structs import asdict
 
-from ecc_cli.commands.work_items import _checked_json, _refuse_blanks
+from ecc_cli.item_fields import checked_json, refuse_blanks
 from ecc_cli.mcp.tool import Tool
 from ecc_cli.stores import open_store
+from ecc_orch import claiming
 from ecc_orch.views.status import status
 from ecc_state import work_items
 from ecc_state.store import Row
@@ -68,10 +69,10 @@ class UpsertWorkItem(Tool):
 
     def run(self, abandoned: Event) -> Row:
         given = asdict(self)
-        _refuse_blanks({name: given[name] for name in ("id", "title", "source", "status", "repo_root", "session_id")})
+        refuse_blanks({name: given[name] for name in ("id", "title", "source", "status", "repo_root", "session_id")})
         fields = {name: value or None for name, value in given.items() if value is not None and name != "id"}
         if self.metadata is not None:
-            fields["metadata"] = _checked_json(json.dumps(self.metadata))
+            fields["metadata"] = checked_json(json.dumps(self.metadata))
         with open_store(None, write=True) as store:
             return work_items.upsert(store, self.id, fields)
 
@@ -85,9 +86,9 @@ class ClaimWorkItem(Tool):
     status: str = work_items.CLAIMED
 
     def run(self, abandoned: Event) -> Row:
-        _refuse_blanks({"owner": self.owner, "status": self.status, "id": self.id})
+        refuse_blanks({"owner": self.owner, "status": self.status, "id": self.id})
         with open_store(None, write=True) as store:
-            item = work_items.claim(store, self.id, self.owner, self.kind, self.status)
+            item = claiming.claim_here(store, self.id, self.owner, self.kind, self.status)
         return {"claimed": True, "item": item} if item else {"claimed": False, "reason": "no-unassigned-open-items"}
 
 
@@ -98,7 +99,7 @@ class CloseWorkItem(Tool):
     status: str = "done"
 
     def run(self, abandoned: Event) -> Row:
-        _refuse_blanks({"status": self.status})
+        refuse_blanks({"status": self.status})
         with open_store(None, write=True) as store:
             return work_items.close(store, self.id, {"status": self.status})
 

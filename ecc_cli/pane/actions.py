@@ -5,19 +5,15 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ecc_cli import steering
 from ecc_cli.pipelines import gate_lines
-from ecc_orch import claiming, operations
+from ecc_orch import claiming
 from ecc_orch.pipelines.gates import find_gate
+from ecc_orch.views import excerpts
 from ecc_orch.views.board import card
-from ecc_orch.views.changes import diff
 from ecc_orch.views.gates import gate_document
-from ecc_state import workers
-from ecc_state.errors import EccError
 from ecc_state.pipelines import Answer
-from ecc_state.records import MergeOrder, Worker
 from ecc_state.store import Row, Store
-
-MAX_DIFF_BYTES = 500_000
 
 Names = Mapping[str, str]  # from the path
 
@@ -30,51 +26,45 @@ class Given(Struct, frozen=True, rename={"kind": "as"}):
     squash: bool = False
 
 
-def _worker(store: Store, names: Names) -> Worker:
-    """By its uid, so that a page which is out of date cannot reach a later run under the same name."""
-    if worker := workers.find(store, names["uid"]):
-        return worker
-    raise EccError("there is no such worker")
-
-
-def _cut(text: str) -> Row:
-    return {"diff": text[:MAX_DIFF_BYTES], "cut": len(text) > MAX_DIFF_BYTES}
+def show_task(store: Store, names: Names, _: Given) -> Row:
+    return {"task": steering.worker_by_uid(store, names["uid"]).spec.task}
 
 
 def show_diff(store: Store, names: Names, _: Given) -> Row:
-    return _cut(diff(_worker(store, names), "--no-color", "--stat", "--patch").decode(errors="replace"))
+    return {"diff": excerpts.of_worker(steering.worker_by_uid(store, names["uid"]))._asdict()}
 
 
 def show_gate(store: Store, names: Names, _: Given) -> Row:
     document = gate_document(*find_gate(store, names["id"]))
-    patch = document.pop("diff", "")
-    return {"lines": list(gate_lines(document))[1:], **_cut(patch)}
+    return {"lines": list(gate_lines(document | {"diff": ""}))[1:], "diff": excerpts.of_gate(document)._asdict()}
+
+
+def _reply(outcomes: list[steering.Outcome]) -> Row:
+    return {
+        "message": "; ".join(one.text for one in outcomes if one.as_wanted),
+        "setback": "; ".join(" — ".join(filter(None, (one.text, one.hint))) for one in outcomes if not one.as_wanted),
+    }
 
 
 def send(store: Store, names: Names, given: Given) -> Row:
-    return {"message": operations.send(store, [_worker(store, names)], given.text)[0]}
+    return _reply(steering.send(store, names["uid"], given.text))
 
 
 def stop(store: Store, names: Names, _: Given) -> Row:
-    return {"message": f"Stopped {operations.request(store, _worker(store, names), 'stop').id}"}
+    return _reply(steering.stop(store, names["uid"]))
 
 
 def restart(store: Store, names: Names, _: Given) -> Row:
-    return {"message": f"Restarted {operations.request(store, _worker(store, names), 'restart').id}"}
+    return _reply(steering.restart(store, names["uid"]))
 
 
 def merge(store: Store, names: Names, given: Given) -> Row:
-    worker = _worker(store, names)
-    outcomes = list(operations.merge(store, [worker], MergeOrder(squash=given.squash), [worker]))
-    if held := next((outcome for outcome in outcomes if not outcome["merged"]), None):
-        raise EccError(operations.merge_in_words(held), held["hint"])
-    return {"message": "; ".join(map(operations.merge_in_words, outcomes)) or "There was nothing to merge"}
+    return _reply(steering.merge(store, names["uid"], squash=given.squash))
 
 
 def _answering(verdict: Literal["approve", "reject", "revise"]) -> Callable[[Store, Names, Given], Row]:
     def answer(store: Store, names: Names, given: Given) -> Row:
-        worker = operations.answer_gate(store, names["id"], Answer(verdict, given.text if verdict == "revise" else ""))
-        return {"message": f"{worker.session_id} {'goes on' if worker.active else f'is {worker.state}'}"}
+        return _reply(steering.answer(store, names["id"], Answer(verdict, given.text if verdict == "revise" else "")))
 
     return answer
 
@@ -89,7 +79,7 @@ def move(store: Store, names: Names, given: Given) -> Row:
     return {"moved": True, "item": card(item), "message": f"{item['title']} is now {item['status']}"}
 
 
-READS = {"/api/workers/{uid}/diff": show_diff, "/api/gates/{id}": show_gate}
+READS = {"/api/workers/{uid}/task": show_task, "/api/workers/{uid}/diff": show_diff, "/api/gates/{id}": show_gate}
 ACTIONS = {
     **{f"/api/workers/{{uid}}/{action.__name__}": action for action in (send, stop, restart, merge)},
     "/api/gates/{id}/approve": _answering("approve"),

@@ -30,7 +30,7 @@ from ecc_state.errors import EccError, explain
 from ecc_state.store import Row, Store
 
 _PAGE = Path(__file__).with_name("page")
-_SCRIPTS = ("base", "pictures", "workers", "board", "status", "main")
+_SCRIPTS = ("base", "pictures", "drafts", "workers", "board", "status", "keyboard", "main")
 _HEARTBEAT_SECONDS = 2
 _HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff", "referrer-policy": "no-referrer"}
 

@@ -1,5 +1,6 @@
 """The Textual application around the dashboard."""
 
+import sys
 from typing import ClassVar
 
 import typer
@@ -34,6 +35,7 @@ class Top(App[None]):
 
 def run(target: str | None) -> None:
     tmux_at(tmux_socket())  # loads libtmux, which cannot be imported once Textual has replaced sys.stdout
+    sys.__stderr__ = sys.__stdout__  # type: ignore[misc]  # Textual draws there, and stderr may be a file
     dashboard = Dashboard(target)
     app = Top(dashboard)
     app.run()

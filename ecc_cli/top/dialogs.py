@@ -121,26 +121,37 @@ class GateReader(Reader[Answer]):
     def __init__(self, worker: Worker, gate: Gate, draft: str) -> None:
         super().__init__(LOADING)
         self._worker, self._gate, self._draft = worker, gate, draft
-        self._loaded = self._seen = False
+        self._seen = self._asking = False
 
     def on_mount(self) -> None:
         fetch(self.app, partial(gate_page, self._worker, self._gate), self._show)
 
     def _show(self, page: list[Line] | EccError) -> None:
-        self._loaded, self._seen = True, not isinstance(page, EccError)
+        self._seen = not isinstance(page, EccError)
         self._pager.update(error_page(page) if isinstance(page, EccError) else page)
         approve = [("y", "approve")] if self._seen else []
         self._keys.show(*approve, ("r", "revise"), ("x", "reject"), ("Space", "more"), ("Esc", "later"))
 
     async def action_answer(self, verdict: Verdict) -> None:
-        # What has not been shown cannot be approved.
-        if not (self._seen if verdict == "approve" else self._loaded):
+        if self._asking:  # a second `y` to "Reject?" may come before this screen has gone
             return
+        if verdict == "approve":
+            if self._seen:  # what has not been shown cannot be approved
+                self.close(Answer(verdict))
+            return
+        self._asking = True
         if verdict == "revise":
             await self.app.push_screen(Ask("What should change?", self._draft), self._revise)
         else:
-            self.close(Answer(verdict))
+            question = f"Reject {self._gate.id}? The pipeline stops. Its work is kept."
+            await self.app.push_screen(Confirm(question, "reject"), self._reject)
 
     def _revise(self, words: str | None) -> None:
+        self._asking = False
         if words:
             self.close(Answer("revise", words))
+
+    def _reject(self, agreed: bool | None) -> None:
+        self._asking = False
+        if agreed:
+            self.close(Answer("reject"))

@@ -17,6 +17,7 @@ from ecc_cli.top.pages import EMPTY, LOADING, Line, diff_page, error_page, outpu
 from ecc_cli.top.roster import Roster, follow_roster
 from ecc_cli.top.worker_list import WorkerList, colour_of
 from ecc_orch.pipelines.gates import open_gate_of
+from ecc_orch.rules.offers import offered
 from ecc_orch.views.workers import detail_of
 from ecc_state.errors import EccError
 from ecc_state.records import Worker
@@ -98,10 +99,13 @@ class Overview(Screen[None]):
         title = (one_line(worker.id), "bold")
         _set(self._rule, Text.assemble(("── ", "dim"), title, f" · {self._view} · {place} ", ("─" * 500, "dim")))
         _set(self._why, Text(one_line(shorten(why, 1000)), colour_of(worker)))
+        can = offered(worker)
         self._keys.show(
-            *([("g", "gate")] if open_gate_of(worker) else [("a", "attach"), ("s", "send")]),
+            *([("g", "gate")] if open_gate_of(worker) else [("a", "attach")]),
+            *([("s", "send")] if "send" in can else []),
             ("d", "diff" if self._view == "output" else "output"),
-            *(("x", "stop"), ("r", "restart"), ("m", "merge"), ("q", "quit"), ("?", "keys")),
+            *((key, action) for key, action in (("x", "stop"), ("r", "restart"), ("m", "merge")) if action in can),
+            *(("q", "quit"), ("?", "keys")),
         )
 
     def on_worker_list_clicked(self) -> None:

@@ -1,19 +1,17 @@
 """What the pager shows. A line's style is kept apart from its text, so no text is ever parsed as markup."""
 
-import shlex
 from typing import NamedTuple
 
 from ecc_cli.pipelines import gate_lines
+from ecc_cli.steering import Outcome
 from ecc_orch.output_log import preview
-from ecc_orch.views.changes import diff
+from ecc_orch.views import excerpts
 from ecc_orch.views.gates import gate_document
 from ecc_state.errors import EccError
 from ecc_state.pipelines import Gate
 from ecc_state.records import Worker
 from ecc_state.text import one_line
 
-MAX_DIFF_LINES = 5000
-MAX_DIFF_LENGTH = 500_000
 _DIFF_STYLES = (
     ("diff --git", "bold"),
     ("+++ ", "bold"),
@@ -70,8 +68,16 @@ HELP = [
 ]
 
 
+def _hinted(text: str, style: str, hint: str | None) -> list[Line]:
+    return [said(text, style), *([said(f"hint: {hint}", "cyan")] if hint else [])]
+
+
 def error_page(error: EccError) -> list[Line]:
-    return [said(f"error: {error.message}", "red"), *([said(f"hint: {error.hint}", "cyan")] if error.hint else [])]
+    return _hinted(f"error: {error.message}", "red", error.hint)
+
+
+def outcome_page(outcomes: list[Outcome]) -> list[Line]:
+    return [line for one in outcomes for line in _hinted(one.text, "green" if one.as_wanted else "yellow", one.hint)]
 
 
 def output_page(worker: Worker) -> list[Line]:
@@ -80,9 +86,7 @@ def output_page(worker: Worker) -> list[Line]:
 
 
 def diff_page(worker: Worker) -> list[Line]:
-    # Four bytes to a character at most, so that what is too long is still too long.
-    patch = diff(worker, "--no-color", "--stat", "--patch")[: MAX_DIFF_LENGTH * 4 + 4].decode(errors="replace")
-    return _patch_lines(patch, f"ecc diff {shlex.quote(worker.id)}") or [said("No changes yet.", "dim")]
+    return _patch_lines(excerpts.of_worker(worker)) or [said("No changes yet.", "dim")]
 
 
 def gate_page(worker: Worker, gate: Gate) -> list[Line]:
@@ -93,17 +97,14 @@ def gate_page(worker: Worker, gate: Gate) -> list[Line]:
         said(title, "bold"),
         *(said(line, "yellow" if line.startswith(("Finding:", "Warning:")) else "") for line in rest),
         said(""),
-        *_patch_lines(document.get("diff", ""), f"ecc gate show {gate.id}"),
+        *_patch_lines(excerpts.of_gate(document)),
     ]
 
 
-def _patch_lines(patch: str, whole: str) -> list[Line]:
-    lines = patch[:MAX_DIFF_LENGTH].removesuffix("\n").split("\n") if patch else []
+def _patch_lines(excerpt: excerpts.Excerpt) -> list[Line]:
     shown = [
         Line(one_line(line.expandtabs()), next((style for start, style in _DIFF_STYLES if line.startswith(start)), ""))
-        for line in lines[:MAX_DIFF_LINES]
+        for line in excerpt.lines
     ]
-    if len(lines) <= MAX_DIFF_LINES and len(patch) <= MAX_DIFF_LENGTH:
-        return shown
-    note = said(f"This diff is cut after {len(shown):,} lines; `{whole}` prints all of it.", "bold yellow")
-    return [note, *shown, note]
+    note = [said(excerpt.note, "bold yellow")] if excerpt.note else []
+    return [*note, *shown, *note]

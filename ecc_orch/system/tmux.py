@@ -224,10 +224,16 @@ class Tmux:
 
     def attach_argv(self, pane: Pane) -> list[str]:
         """The command that brings this terminal to a pane."""
-        inside = os.environ.get("TMUX", "").partition(",")[0] == self.socket
-        go = "switch-client" if inside else "attach-session"
-        select = ["select-window", "-t", pane.id, ";", "select-pane", "-t", pane.id]
-        return ["tmux", "-S", self.socket, *select, ";", go, "-t", pane.session]
+        tmux = ["tmux", "-S", self.socket, "select-window", "-t", pane.id, ";", "select-pane", "-t", pane.id, ";"]
+        if os.environ.get("TMUX", "").partition(",")[0] == self.socket:
+            return [*tmux, "switch-client", "-t", pane.session]
+        # With TMUX set, tmux takes a terminal that reuses a dead pane's tty for one of its own, and refuses it.
+        return ["env", "-u", "TMUX", *tmux, "attach-session", "-t", pane.session]
+
+
+def needs_the_terminal(attach_argv: Sequence[str]) -> bool:
+    """A switch does not: tmux shows another window, and the caller goes on in its own."""
+    return not (attach_argv[0] == "tmux" and "switch-client" in attach_argv)
 
 
 def _literal(text: str) -> str:

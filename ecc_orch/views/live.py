@@ -1,8 +1,8 @@
 """All that the control pane shows, in sections that can be sent one by one."""
 
-from ecc_orch import messages
 from ecc_orch.pipelines.gates import open_gate_of
-from ecc_orch.rules.graph import is_chosen
+from ecc_orch.rules.graph import is_chosen, is_due_to_merge
+from ecc_orch.rules.offers import has_landed, offered
 from ecc_orch.views.board import board
 from ecc_orch.views.landing import conflicts
 from ecc_orch.views.status import status
@@ -31,13 +31,7 @@ def sections(store: Store, timeline: Timeline) -> Row:
 
 
 def _worker(worker: Worker) -> Row:
-    gate, landed = open_gate_of(worker), bool(worker.merged and worker.landings)
-    possible = {
-        "send": messages.can_receive(worker) and not worker.pipeline,
-        "stop": worker.active or worker.pid is not None,
-        "restart": not (worker.state == "queued" or (worker.pipeline and worker.state == "completed")),
-        "merge": worker.state == "completed" and not landed,
-    }
+    gate = open_gate_of(worker)
     return describe(worker) | {
         "uid": worker.uid,
         "position": worker.position,
@@ -46,8 +40,9 @@ def _worker(worker: Worker) -> Row:
         "needsOperator": worker.attention is not None,
         "dependsOn": worker.spec.depends_on,
         "depth": worker.spec.depth,
-        "landed": landed,
+        "landed": has_landed(worker),
+        "isMerging": is_due_to_merge(worker),
         "isRivalTry": not is_chosen(worker),
         "gate": gate and {"id": gate.id, "kind": gate.kind, "title": gate.title},
-        "can": [action for action, allowed in possible.items() if allowed],
+        "can": offered(worker),
     }

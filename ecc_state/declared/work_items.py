@@ -18,7 +18,10 @@ IS_CLOSED = select(_closed).select_from(work_items).where(_i.id == bindparam("id
 COUNT = select(func.count()).select_from(work_items)
 RECENT = newest(work_items, _i.updated_at)
 NEXT_TO_CLAIM = (
-    select(work_items).where(func.coalesce(_i.owner, "") == "", ~_closed).order_by(_rank, _i.updated_at.desc()).limit(1)
+    select(work_items)
+    .where(func.coalesce(_i.owner, "") == "", ~_closed, _i.source != EPIC_SOURCE)
+    .order_by(_rank, _i.updated_at.desc())
+    .limit(1)
 )
 COUNT_BY_STATUS = select(_i.status, func.count().label("count")).group_by(_i.status)
 COUNT_CLOSED_BY_HAND = (

@@ -5,25 +5,12 @@ import signal
 
 from playwright.sync_api import expect
 
+from tests.pane.controls import ECHO, confirm, press, row
 from tests.support.pipeline import Pipeline
 from tests.support.serving import Served
 from tests.support.world import is_alive, until
 
-ECHO = 'echo ready; while read -r line; do echo "heard $line"; done'
 MARKUP = "<img src=x onerror=document.title='owned'><b>bold</b>"
-
-
-def row(page, name):
-    return page.locator(".worker").filter(has=page.get_by_text(name, exact=True))
-
-
-def press(page, button):
-    page.get_by_role("button", name=button, exact=True).click()
-
-
-def confirm(page, button):
-    press(page, button)
-    page.get_by_role("dialog").get_by_role("button", name=button).click()
 
 
 def test_it_follows_workers_and_puts_first_who_needs_the_operator(world, page):
@@ -81,6 +68,54 @@ def test_the_diff_a_foreseen_conflict_a_merge_and_a_refused_merge(world, page):
     assert (world.repo / "app.py").read_text() == "one\n"
 
 
+def test_a_merge_names_what_landed_beside_what_was_held_back(world, page):
+    world.launch({"base": "echo b > base.txt", "top": {"launcherCommand": "echo t > app.py", "dependsOn": ["base"]}})
+    world.ecc("wait", "s")
+    (world.repo / "app.py").write_text("mine\n")
+    world.git("commit", "-qam", "Mine")
+    row(page, "top").click()
+    expect(page.locator(".detail h2")).to_have_text("s/top")
+    confirm(page, "Merge")
+    expect(page.locator(".notice.completed")).to_contain_text("s/base: merged into main")
+    expect(page.locator(".notice.failed")).to_contain_text("s/top: held back")
+
+
+def test_a_slow_merge_is_called_off(world, page):
+    slow = f"if [ -e {world.root}/slow ]; then echo > {world.root}/checking; sleep 600; fi"
+    world.launch({"a": "echo a > a.txt"}, check=slow)
+    world.ecc("wait", "s")
+    world.write("slow", "")
+    confirm(page, "Merge")
+    world.await_file("checking")
+    confirm(page, "Stop")
+    expect(page.locator(".notice.completed")).to_contain_text("s/a is not merged")
+    expect(page.locator(".notice.failed")).to_contain_text("s/a: held back: its merge was called off")
+    assert not (world.repo / "a.txt").exists()
+
+
+def test_nothing_is_cut_in_silence(world, page):
+    writes = "printf '%03000d hidden\\n' 0 > a.txt; seq 6000 > b.txt"
+    world.launch({"a": {"task": "word " * 400 + "at last", "launcherCommand": writes}})
+    world.ecc("wait", "s")
+    expect(page.locator(".detail")).to_contain_text("The last 200 lines at most")
+    press(page, "Task")
+    expect(page.locator("#task")).to_contain_text("word at last")
+    press(page, "Diff")
+    expect(page.locator("#diff .added").first).to_contain_text("0 hidden")
+    expect(page.locator("#diff span").first).to_contain_text("cut after 5,000 lines; `ecc diff s/a`")
+    assert page.evaluate("byId('diff').scrollWidth <= byId('diff').clientWidth")
+
+
+def test_the_chosen_worker_outlives_a_look_at_another_view(world, page):
+    world.launch({"a": ECHO, "b": ECHO})
+    row(page, "b").click()
+    expect(page.locator(".detail h2")).to_have_text("s/b")
+    page.get_by_role("link", name="Board").click()
+    expect(page.get_by_text("No work items yet")).to_be_visible()
+    page.get_by_role("link", name="Workers").click()
+    expect(page.locator(".detail h2")).to_have_text("s/b")
+
+
 def test_a_gate_is_revised_approved_and_rejected(world, page):
     pipeline = Pipeline(world)
     first = pipeline.start()
@@ -89,13 +124,14 @@ def test_a_gate_is_revised_approved_and_rejected(world, page):
 
     page.get_by_label("What should change?").fill("Smaller, please")
     press(page, "Revise")
-    expect(page.locator("#notices")).to_contain_text("s goes on")
+    expect(page.locator("#notices")).to_contain_text(f"Sent back {first['id']}; s/add-feature goes on")
     second = pipeline.gate()
     assert (second["kind"], pipeline.steps().count("plan")) == ("plan", 2)
     assert second["id"] != first["id"]
 
     page.wait_for_function("id => state.workers[0].gate?.id === id", arg=second["id"])
     press(page, "Approve")
+    expect(page.locator("#notices")).to_contain_text(f"Approved {second['id']}")
     expect(page.locator("#gate .added").first).to_be_visible()  # the commit gate, with its diff
     confirm(page, "Reject")
     until(lambda: not world.json("gate", "list")["gates"])
@@ -112,7 +148,9 @@ def test_a_work_item_is_claimed_once_and_moved(world, page):
     page.get_by_label("Owner").fill("reviewer")
     page.keyboard.press("Enter")
     expect(page.get_by_role("region", name="In progress")).to_contain_text("reviewer")
-    card.get_by_label("Lane").select_option("done")
+    card.get_by_role("button", name="Move").click()
+    page.get_by_role("dialog").get_by_label("Done").check()
+    page.get_by_role("dialog").get_by_role("button", name="Move").click()
     expect(page.get_by_role("region", name="Done")).to_contain_text("Item docs/a b")
     item = world.json("work-items", "show", "docs/a b")
     assert (item["owner"], item["status"]) == ("reviewer", "done")
@@ -172,7 +210,7 @@ def test_the_keyboard_alone_will_do(world, page):
     expect(page.locator(".detail h2")).to_have_text("s/b")
     page.keyboard.type("sjust x\n")
     expect(page.locator("#output")).to_contain_text("heard just x")
-    for key in ("Escape", "x", "Enter"):
+    for key in ("Escape", "x", "Control+Enter"):
         page.keyboard.press(key)
     expect(row(page, "b")).to_contain_text("stopped")
     page.keyboard.press("5")

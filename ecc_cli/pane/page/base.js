@@ -72,7 +72,9 @@ async function act(path, body = {}) {
   state.busy.add(path);
   draw();
   try {
-    notify((await ask(path, body)).message, "completed");
+    const { message, setback } = await ask(path, body);
+    if (message) notify(message, "completed");
+    if (setback) notify(setback, "failed");
     return true;
   } catch (error) {
     notify(error.message, "failed");
@@ -98,16 +100,21 @@ function notify(text, tone) {
   if (tone !== "failed") setTimeout(() => show(notices.filter((one) => one !== notice)), 5000);
 }
 
-// Resolves to the form's values, or to null if it is called off.
+// Resolves to the form's values, or to null if it is called off. Cancel has the focus unless the content asks for it, so
+// that no key of ordinary typing agrees.
 function converse(title, content, verb) {
-  const dialog = byId("dialog");
+  const dialog = byId("dialog"), agree = () => (dialog.agreed = true);
   dialog.replaceChildren();
   patch(dialog, [h("form.stack", { method: "dialog" }, h("h2.wrap", {}, title), content,
-    h("div.bar", {}, h("span.grow"),
-      h("button", { type: "button", onclick: () => dialog.close() }, verb ? "Cancel" : "Close"),
-      verb && h("button.primary", { type: "submit", autofocus: true, onclick: () => (dialog.agreed = true) }, verb)))]);
+    h("div.bar", {}, h("span.grow.dim", {}, verb && "Ctrl+Enter confirms"),
+      h("button", { type: "button", autofocus: true, onclick: () => dialog.close() }, verb ? "Cancel" : "Close"),
+      verb && h("button.primary", { type: "submit", onclick: agree }, verb)))]);
   dialog.agreed = false;
+  dialog.onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.preventDefault(), agree(), dialog.close();
+  };
   dialog.showModal();
+  document.activeElement.select?.();
   return new Promise((resolve) => {
     dialog.onclose = () => resolve(dialog.agreed ? Object.fromEntries(new FormData(dialog.firstChild)) : null);
   });

@@ -1,11 +1,7 @@
-// Drawing, the connection, and the keyboard.
+// Drawing, and the connection.
 
 const VIEWS = { workers: workersView, graph: graphView, timeline: timelineView, board: boardView, status: statusView };
 const SILENCE_SECONDS = 7;
-const KEYS = {
-  "1 to 5": "Go to a view", "j, k": "Next or previous worker", n: "Next who needs you", "/": "Filter",
-  "o, d, t, g": "Output, diff, task, gate", s: "Write a message", "x, r, m": "Stop, restart, merge", Esc: "Leave a field",
-};
 let socket, heardAt = Date.now(), watched = null;
 
 function route() {
@@ -14,10 +10,9 @@ function route() {
 }
 
 function draw() {
-  drawBanner();
   patch(byId("views"), Object.keys(VIEWS).map((view) =>
     h("a.tab", { href: `#${view}`, "aria-current": view === route().view }, view[0].toUpperCase() + view.slice(1))));
-  if (!state.workers) return;
+  if (!state.workers) return drawBanner();
   const focused = document.activeElement, before = byId("output");
   const following = !before || before.scrollHeight - before.scrollTop - before.clientHeight < 8;
   // Its lines would slide away under somebody who has scrolled up or is selecting.
@@ -27,10 +22,11 @@ function draw() {
   patch(byId("needs"), needsView());
   byId("needs").hidden = !byId("needs").firstChild;
   patch(byId("view"), [VIEWS[route().view]()]);
+  keepFocus(focused);
+  drawBanner();
   byId("view").style.setProperty("--above", `${byId("view").offsetTop + 16}px`);
   const output = byId("output");
   if (output && (following || output !== before)) output.scrollTop = output.scrollHeight;
-  if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
   watch(output ? chosenWorker().uid : "");
 }
 
@@ -48,6 +44,7 @@ function drawBanner() {
   const since = new Date(heardAt).toLocaleTimeString();
   const [tone, text] = state.lost ? ["failed", `Lost the server. This is how things stood at ${since}. Trying again…`]
     : state.trouble ? ["failed", `Workers may not be as shown: ${state.trouble}`]
+    : keysAreOff() ? ["needs", "There is no field to type in, so keys are ignored. Press Esc to use them."]
     : access?.readOnly ? ["queued", "This pane is read-only."]
     : access && !access.hasToken ? ["queued", "View only. To act, open the link that ecc control-pane printed."] : [];
   banner.hidden = !text;
@@ -84,38 +81,6 @@ function rememberToken(access) {
   if (access.ownUser) history.replaceState(null, "", `/${location.hash}`);
 }
 
-function step(by, among) {
-  const at = among.findIndex((worker) => worker === chosenWorker()), next = among.at(at < 0 ? 0 : (at + by) % among.length);
-  if (!next) return;
-  history.replaceState(null, "", linkTo(next));
-  draw();
-  document.querySelector(".worker[aria-current=true]")?.focus();
-}
-
-function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || byId("dialog").open || !state.workers) return;
-  if (event.target.matches("input, textarea, select")) return event.key === "Escape" && event.target.blur();
-  const worker = route().view === "workers" && chosenWorker(), all = () => listed().flatMap(([, workers]) => workers);
-  const inList = event.target.closest("#list");
-  const action = {
-    ...Object.fromEntries(Object.keys(VIEWS).map((view, at) => [at + 1, () => (location.hash = view)])),
-    j: () => step(1, all()), k: () => step(-1, all()),
-    ...(inList && { ArrowDown: () => step(1, all()), ArrowUp: () => step(-1, all()) }),
-    n: () => step(1, state.workers.filter((one) => one.needsOperator)),
-    "/": () => byId("filter")?.focus(), s: () => byId("draft")?.focus(), "?": showKeys,
-    ...(worker && {
-      o: () => showTab(worker, "Output"), d: () => showTab(worker, "Diff"), t: () => showTab(worker, "Task"),
-      g: () => worker.gate && showTab(worker, "Gate"),
-      x: () => confirmAndDo(worker, "stop"), r: () => confirmAndDo(worker, "restart"), m: () => confirmAndDo(worker, "merge"),
-    }),
-  }[event.key];
-  if (action) event.preventDefault(), action();
-}
-
-function showKeys() {
-  converse("Keys", h("dl.keys", {}, Object.entries(KEYS).map(([key, what]) => [h("dt", {}, h("code", {}, key)), h("dd", {}, what)])));
-}
-
 function switchTheme() {
   const isDark = (localStorage.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")) === "dark";
   document.documentElement.dataset.theme = localStorage.theme = isDark ? "light" : "dark";
@@ -126,6 +91,7 @@ state.drafts = JSON.parse(sessionStorage.drafts ?? "{}");
 byId("theme").onclick = switchTheme;
 byId("show-keys").onclick = showKeys;
 addEventListener("keydown", onKey);
+addEventListener("click", heedKeys);
 addEventListener("hashchange", draw);
 addEventListener("resize", draw);
 // Another tab has been opened with a newer link.

@@ -7,8 +7,7 @@ const WHY = {
 };
 const IN_ITS_PANE = ["permission", "question", "trust"];
 const DIFF_SECONDS = 3;
-const MOST_LINES = 5000;
-const shown = { filter: "", tabs: {}, fetched: {} };
+const shown = { filter: "", tabs: {}, fetched: {}, chosen: null };
 
 function needsView() {
   const needy = state.workers.filter((worker) => worker.needsOperator);
@@ -30,16 +29,27 @@ function listed() {
   return bySession(state.workers.filter((worker) => words.every((word) => text(worker).includes(word))));
 }
 
-// With none in the address, the first to be shown stays chosen, so that it cannot change under the operator's hands.
+// With none in the address, the last choice stays, even once it is torn down: it never changes under the operator's hands.
 function chosenWorker() {
-  const find = (uid) => state.workers.find((worker) => worker.uid === uid);
-  if (route().uid) return find(route().uid);
-  shown.uid = (find(shown.uid) ?? state.workers[0])?.uid;
-  return find(shown.uid);
+  const uid = route().uid ?? shown.chosen?.uid ?? state.workers[0]?.uid, worker = state.workers.find((one) => one.uid === uid);
+  if (uid !== shown.chosen?.uid) shown.chosen = { uid, id: worker?.id };
+  return worker;
+}
+
+function goneView() {
+  const forget = (event) => {
+    event.preventDefault();
+    history.pushState(null, "", "#workers");
+    shown.chosen = null;
+    draw();
+  };
+  return h("section.card.detail", { key: "gone" },
+    h("div.empty", {}, h("p", {}, "That worker has been torn down."), h("a", { href: "#workers", onclick: forget }, "Show the others")),
+    unsent(shown.chosen.id));
 }
 
 function workersView() {
-  if (!state.workers.length) return noWorkers();
+  if (!state.workers.length && !state.drafts[shown.chosen?.id]) return (shown.chosen = null), noWorkers();
   const chosen = chosenWorker(), sessions = listed();
   const filter = (event) => ((shown.filter = event.target.value), draw());
   return h("div.split", { key: "workers", class: route().uid && "opened" },
@@ -48,7 +58,7 @@ function workersView() {
       h("ul", { id: "list" }, sessions.map(([name, workers]) => h("li", { key: name }, sessionRow(name, workers),
         h("ul", {}, workers.map((worker) => workerRow(worker, worker === chosen)))))),
       !sessions.length && h("p.padded.dim", {}, "No worker matches.")),
-    chosen ? detailView(chosen) : h("section.card.detail.empty", { key: "gone" }, h("p", {}, "That worker has been torn down."), h("a", { href: "#workers" }, "Show the others")));
+    chosen ? detailView(chosen) : goneView());
 }
 
 function sessionRow(name, workers) {
@@ -90,9 +100,10 @@ function detailView(worker) {
       IN_ITS_PANE.includes(worker.attention) && h("p.dim.wrap", { key: "attach" }, "Answer it in its pane: ", h("code", {}, `ecc attach ${quoted(worker.id)}`)),
       worker.warning && h("p.wrap.needs.toned", { key: "warning" }, worker.warning)),
     h("nav", { "aria-label": "About this worker" }, tabs.map((name) =>
-      h("button.tab", { key: name, "aria-current": name === tab, onclick: () => showTab(worker, name) }, name))),
+      h("button.tab", { key: name, "aria-current": name === tab, onclick: () => showTab(worker, name) }, name)),
+      tab === "Output" && h("span.limit.cut.dim", {}, "The last 200 lines at most; ", h("code", {}, "ecc logs"), " has the rest")),
     h("pre.text", { key: `${tab} ${worker.gate?.id}`, id: tab.toLowerCase(), tabindex: 0, class: tab === "Task" && "prose" }, TABS[tab](worker)),
-    worker.gate ? gateForm(worker.gate, tab === "Gate") : worker.can.includes("send") && sendForm(worker));
+    worker.gate ? gateForm(worker, tab === "Gate") : worker.can.includes("send") ? sendForm(worker) : unsent(worker.id));
 }
 
 const quoted = (word) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
@@ -100,12 +111,12 @@ const faint = (text) => h("span.prose.dim", {}, text);
 
 const TABS = {
   Output: (worker) => (state.output.uid !== worker.uid ? faint("Loading…") : state.output.text || faint("It has printed nothing yet.")),
-  Diff: (worker) => fetched(`workers/${worker.uid}/diff`, (reply) => (reply.diff ? diffLines(reply) : faint("It has changed nothing yet."))),
-  Gate: (worker) => fetched(`gates/${encodeURIComponent(worker.gate.id)}`, (reply) => [reply.lines.map((line) => h("span.prose", {}, line)), diffLines(reply)]),
-  Task: (worker) => [worker.task, worker.report && `\n\nReport\n${worker.report.summary}`, `\n\nWorktree\n${worker.worktree}`],
+  Diff: (worker) => fetched(`workers/${worker.uid}/diff`, (reply) => (reply.diff.lines.length ? diffLines(reply.diff) : faint("It has changed nothing yet."))),
+  Gate: (worker) => fetched(`gates/${encodeURIComponent(worker.gate.id)}`, (reply) => [reply.lines.map((line) => h("span.prose", {}, line)), diffLines(reply.diff)]),
+  Task: (worker) => [fetched(`workers/${worker.uid}/task`, (reply) => reply.task), worker.report && `\n\nReport\n${worker.report.summary}`, `\n\nWorktree\n${worker.worktree}`],
 };
 
-// What git must be asked for is fetched while it is in view, and again every few seconds.
+// What is slow or long is fetched while it is in view, and again every few seconds.
 function fetched(path, present) {
   if (shown.fetched.path !== path) shown.fetched = { path, at: 0 };
   const entry = shown.fetched;
@@ -119,56 +130,35 @@ function fetched(path, present) {
   return entry.view ?? faint("Loading…");
 }
 
-function diffLines({ diff, cut }) {
-  const lines = diff.split("\n");
+function diffLines({ lines, note }) {
   let inHunk = false;
   const kindOf = (line) => {
     inHunk = line.startsWith("@@") || (inHunk && !line.startsWith("diff --git"));
     return line.startsWith("diff --git") ? "file" : inHunk ? { "@": "hunk", "+": "added", "-": "removed" }[line[0]] : "dim";
   };
-  const spans = lines.slice(0, MOST_LINES).map((line) => h("span", { class: kindOf(line) }, shorten(line, 2000) || " "));
-  return [spans, (cut || lines.length > MOST_LINES) && h("span.prose.needs.toned", {}, "The rest is cut off. `ecc diff` or `ecc gate show` prints all of it.")];
+  const warning = note && h("span.prose.needs.toned", {}, note);
+  return [warning, lines.map((line) => h("span", { class: kindOf(line) }, line || " ")), warning];
 }
 
-// A draft outlives updates, a look at another worker, and a reload.
-function draftBox(key, placeholder, submit) {
-  const remember = (event) => setDraft(key, event.target.value);
-  const onEnter = (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && (event.preventDefault(), submit());
-  return h("textarea", { id: "draft", rows: 1, placeholder, "aria-label": placeholder, value: state.drafts[key] ?? "",
-    disabled: !state.access.hasToken || state.access.readOnly, oninput: remember, onkeydown: onEnter });
+function sendForm({ id, uid }) {
+  const send = () => submitDraft(id, `workers/${uid}/send`);
+  return h("div.compose.bar", { key: "send" }, draftBox(id, "Send a message", send),
+    h("button.primary", { disabled: !canAct() || !state.drafts[id], onclick: send }, "Send"));
 }
 
-function setDraft(key, text) {
-  if (text) state.drafts[key] = text;
-  else delete state.drafts[key];
-  sessionStorage.drafts = JSON.stringify(state.drafts);
-  draw();
-}
-
-async function submitDraft(key, path) {
-  const text = state.drafts[key];
-  if (text?.trim() && (await act(path, { text })) && state.drafts[key] === text) setDraft(key, "");
-}
-
-function sendForm(worker) {
-  const path = `workers/${worker.uid}/send`, send = () => submitDraft(worker.uid, path);
-  return h("div.compose.bar", { key: "send" }, draftBox(worker.uid, "Send a message", send),
-    h("button.primary", { disabled: !canAct() || !state.drafts[worker.uid] || state.busy.has(path), onclick: send }, "Send"));
-}
-
-function gateForm(gate, inView) {
-  const path = `gates/${encodeURIComponent(gate.id)}`, revise = () => submitDraft(gate.id, `${path}/revise`);
+function gateForm({ id, gate }, inView) {
+  const path = `gates/${encodeURIComponent(gate.id)}`, revise = () => submitDraft(id, `${path}/revise`);
   const off = !canAct() || [...state.busy].some((busy) => busy.startsWith(path));
   const seen = inView && shown.fetched.path === path && shown.fetched.ok;
   const reject = async () => (await converse(`Reject ${gate.id}?`, h("p", {}, "The pipeline stops. Its work is kept."), "Reject")) && act(`${path}/reject`);
-  return h("div.compose.bar.wrapping", { key: gate.id }, draftBox(gate.id, "What should change?", revise),
-    h("button", { disabled: off || !state.drafts[gate.id], onclick: revise }, "Revise"),
+  return h("div.compose.bar.wrapping", { key: gate.id }, draftBox(id, "What should change?", revise),
+    h("button", { disabled: off || !state.drafts[id], onclick: revise }, "Revise"),
     h("button", { disabled: off, onclick: reject }, "Reject"),
     h("button.primary", { disabled: off || !seen, title: !seen && "Look at the Gate tab first", onclick: () => act(`${path}/approve`) }, "Approve"));
 }
 
 const CONSEQUENCES = {
-  stop: () => h("p", {}, "Its processes are ended. Nothing is deleted, and it can be restarted."),
+  stop: (worker) => h("p", {}, worker.isMerging ? "This calls off its merge. Its work is kept." : "Its processes are ended. Nothing is deleted, and it can be restarted."),
   restart: () => h("p", {}, "It starts again in its worktree. An agent goes on with its conversation."),
   merge: (worker) => [
     h("p", {}, `Its work, and what it builds on, lands once its check passes. Nothing is pushed.${worker.isRivalTry ? " This picks it over the other tries." : ""}`),
