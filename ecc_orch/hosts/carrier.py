@@ -3,18 +3,18 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ecc_orch import messages, operations, reports
+from ecc_orch.hosts.dockets import Docket, docket_file
 from ecc_orch.hosts.relaying import Relay
-from ecc_orch.hosts.shapes import Consignment, Errand, News
+from ecc_orch.hosts.shapes import Errand, News
 from ecc_orch.hosts.snapshots import Packer, unpackable
 from ecc_orch.hosts.unloading import carriage_for, launch, local_uid
 from ecc_orch.landing import work
@@ -22,12 +22,11 @@ from ecc_orch.landing.snapshots import LARGEST_FILE
 from ecc_orch.rules.progress import can_go_on_unaided
 from ecc_orch.supervisor.wake import wake
 from ecc_orch.system.git import GitError
-from ecc_orch.worker_files import read_record
 from ecc_orch.worktrees.ownership import Worktree
 from ecc_state import workers
 from ecc_state.errors import CouldNotLook, EccError, explain
 from ecc_state.files import write_atomically
-from ecc_state.home import ecc_home, private_dir
+from ecc_state.home import ecc_home
 from ecc_state.records import Whereabouts, Worker
 from ecc_state.store import Store
 from ecc_state.text import listed, shorten
@@ -45,32 +44,6 @@ class Terms(Struct, frozen=True):
     snapshot_seconds: float
 
 
-class Docket(Struct):
-    """What outlives this process."""
-
-    consignment: Consignment
-    messages: list[str] = []  # ids of those that were taken in
-    result: News | None = None
-
-
-def _docket_file(consignment: Consignment) -> Path:
-    return private_dir("host", "consignments") / f"{consignment.key}.json"
-
-
-def docket_for(consignment: Consignment) -> Docket:
-    return read_record(_docket_file(consignment), Docket) or Docket(consignment)
-
-
-def dockets_begun(store: Store) -> Iterator[Docket]:
-    """The others are dropped: if they are still wanted, Temporal offers them again."""
-    for file in sorted(private_dir("host", "consignments").glob("*.json")):
-        docket = read_record(file, Docket)
-        if docket and (docket.result or workers.find(store, local_uid(docket.consignment))):
-            yield docket
-        else:
-            file.unlink()
-
-
 class Carrier:
     """`news`, `errand` and `give_up` are for other threads."""
 
@@ -78,7 +51,7 @@ class Carrier:
         self.consignment, self._docket, self._terms, self._take_slot = docket.consignment, docket, terms, take_slot
         self.uid = local_uid(self.consignment)
         self.news = docket.result or News(host=terms.name, turn=self.consignment.turn, reason="waiting for a slot")
-        self._file = _docket_file(self.consignment)
+        self._file = docket_file(self.consignment)
         self._pushed: str | None = None
         self._relay: Relay | None = None
         self._pusher = ThreadPoolExecutor(1)  # a slow remote must not hold up its news

@@ -18,7 +18,8 @@ from temporalio.service import RPCError
 from temporalio.worker import FixedSizeSlotSupplier, UnsandboxedWorkflowRunner, Worker, WorkerTuner
 
 from ecc_orch.hosts import roster, temporal, workflows
-from ecc_orch.hosts.carrier import Carrier, Docket, Terms, docket_for, dockets_begun
+from ecc_orch.hosts.carrier import Carrier, Terms
+from ecc_orch.hosts.dockets import Docket, docket_for, dockets_begun
 from ecc_orch.hosts.shapes import ANY_HOST_QUEUE, WORKFLOW_QUEUE, Consignment, Errand, Presence, queue_of, workflow_id
 from ecc_orch.hosts.slots import Slots
 from ecc_orch.redaction import redact
