@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -180,6 +181,7 @@ def as_document(row: Row, json_columns: Collection[str] = ()) -> Row:
     return {camel(name): json.loads(value) if name in json_columns else value for name, value in row.items()}
 
 
+@cache
 def camel(name: str) -> str:
     first, *rest = name.split("_")
     return first + "".join(map(str.capitalize, rest))

@@ -10,7 +10,14 @@ from ecc_orch.config import load_config
 from ecc_orch.conversations.formats import TITLES
 from ecc_state.store import Row
 
-command = typer.Typer(help="See the agents that ecc knows.")
+command = typer.Typer(
+    help="""See the agents that ecc knows.
+
+    \b
+    Examples:
+      ecc agent list
+    """
+)
 
 
 @command.command("list")

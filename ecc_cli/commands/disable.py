@@ -8,7 +8,12 @@ from ecc_state.store import Store
 
 
 def command(as_json: JsonFlag = False) -> None:
-    """Undo `ecc enable`. Checkpoints that were made stay, and can still be read."""
+    """Undo `ecc enable`. Checkpoints that were made stay, and can still be read.
+
+    \b
+    Examples:
+      ecc disable
+    """
     place = require_place()
     was_enabled = place.enabled_since() is not None
     with Store.open() as store:

@@ -15,7 +15,16 @@ from ecc_orch.plans.names import host_name
 from ecc_state.clock import epoch
 from ecc_state.text import counted
 
-command = typer.Typer(help="Spread workers over several machines, through Temporal at TEMPORAL_ADDRESS.")
+command = typer.Typer(
+    help="""Spread workers over several machines, through Temporal at TEMPORAL_ADDRESS.
+
+    \b
+    Examples:
+      ecc host join --name attic --slots 8
+      ecc host list
+      ecc host drain attic
+    """
+)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="As `ecc host list` shows it.")]
 

@@ -33,6 +33,7 @@ class Feed:
         self._timeline = Timeline()
         self._sections: dict[str, bytes] = {}
         self._version, self._read_at, self._looked_at = -1, float("-inf"), float("-inf")
+        self._snapshot: tuple[object, Row] = None, {}
         self._trouble: str | None = None
         self._previews: dict[str, tuple[object, str]] = {}
 
@@ -67,9 +68,15 @@ class Feed:
         return self._sections
 
     async def snapshot(self) -> Row:
-        return await asyncio.get_running_loop().run_in_executor(
-            self._looker, lambda: snapshot(brought_up_to_date(self._lookers_store, shows_workers=True))
-        )
+        return await asyncio.get_running_loop().run_in_executor(self._looker, self._fresh_snapshot)
+
+    def _fresh_snapshot(self) -> Row:
+        store = brought_up_to_date(self._lookers_store, shows_workers=True)
+        # With the second, since it gives how long each worker has run.
+        stamp = (store.data_version(), store.database.total_changes, int(time.monotonic()))
+        if stamp != self._snapshot[0]:
+            self._snapshot = stamp, {key: msgspec.Raw(as_json(part)) for key, part in snapshot(store).items()}
+        return self._snapshot[1]
 
     async def output(self, uid: str) -> str:
         if (worker := await self._read(lambda: workers.find(self._store, uid))) is None:

@@ -58,7 +58,8 @@ def _committing(world: World, size: int, runs: int) -> Iterator[Row]:
     took = medians(runs, {"ours": linked, "plain": unlinked, "bare": bare})
     added, work = took["ours"] - took["plain"], f"{size} MB transcript"
     yield Row(f"Time that the hooks add to a commit, {work}", added)
-    yield Row("The same for each hook call, beside `python -c pass`", added / _HOOK_CALLS, took["bare"], within=3)
+    each, bare_ms = 1000 * added / _HOOK_CALLS, 1000 * took["bare"]
+    yield Row("The same for each hook call, beside `python -c pass`", each, bare_ms, "ms", within=3)
     yield Row(f"Until the first checkpoint can be shown, {work}", writing[0])
     yield Row(f"Until a later one can, {work}", sorted(writing[1:])[runs // 2])
 

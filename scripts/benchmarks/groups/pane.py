@@ -1,8 +1,9 @@
 """The control pane: how soon a change shows, and `/api/snapshot`."""
 
+import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from statistics import median
 
@@ -65,10 +66,17 @@ def _snapshot(runs: int, rows: int) -> Iterator[Row]:
         with EccsPane(world) as peer, Served(world, "control-pane", "--no-open") as ours:
             cards = [[item["id"] for item in one.ask("/api/snapshot")[1]["workItems"]["items"]] for one in (peer, ours)]
             assert cards[0] == cards[1], "the two programs disagree, so their times cannot be compared"
-            contenders = {"peer": peer, "ours": ours}
-            found = medians(runs * 10, {who: partial(_ask, server) for who, server in contenders.items()})
+            contenders = {"peer": partial(_ask, peer), "same": partial(_ask, ours)}
+            found = medians(runs * 10, contenders | {"written": partial(_ask_after_a_write, world, ours)})
             size = f"a store of {rows:,} rows" if rows else "small store"
-            yield Row(f"`/api/snapshot`, {size}", found["ours"], found["peer"], "ms", times=2)
+            yield Row(f"`/api/snapshot`, {size}, unchanged", found["same"], found["peer"], "ms", times=2)
+            yield Row(f"`/api/snapshot`, {size}, after a write", found["written"], found["peer"], "ms", times=2)
+
+
+def _ask_after_a_write(world: World, server: Served) -> float:
+    with closing(sqlite3.connect(world.state / "state.db")) as store:
+        store.execute(f"PRAGMA application_id = {time.monotonic_ns() % 2**30}")
+    return _ask(server)
 
 
 def _ask(server: Served) -> float:
