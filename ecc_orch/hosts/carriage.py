@@ -40,43 +40,39 @@ def without_credentials(url: str) -> str:
 
 class Carriage:
     def __init__(self, git: Git, url: str, uid: str, attempt: int, *, kept_under: str) -> None:
-        self._git, self._url = over_the_network(git), url
+        self._git, self.url = over_the_network(git), url
         self._there, self._here = f"refs/ecc/hosts/{uid}/{attempt}", kept_under
 
     def _run(self, *arguments: str) -> str:
         try:
             return self._git.run(*arguments)
         except GitError as error:
-            raise GitError(error.message.replace(self._url, without_credentials(self._url)), error.hint) from None
+            raise GitError(error.message.replace(self.url, without_credentials(self.url)), error.hint) from None
 
     def require_reachable(self) -> None:
-        self._run("ls-remote", "--", self._url, self._there)
+        self._run("ls-remote", "--", self.url, self._there)
 
     def send(self, snapshot: str) -> None:
         self._git.run("update-ref", f"{self._here}/0", snapshot)
-        self._run(*_PUSH, "--", self._url, f"+{snapshot}:{self._there}/0")
+        self._run(*_PUSH, "--", self.url, f"+{snapshot}:{self._there}/0")
 
     def send_back(self, snapshot: str, turn: int) -> None:
         """Refused once home has cleared the refs away, so that a host which comes back leaves none behind."""
         start, sent = f"{self._there}/0", self.held()[0]
         lease = f"--force-with-lease={start}:{sent}"
-        self._run(*_PUSH, "--atomic", lease, "--", self._url, f"{sent}:{start}", f"+{snapshot}:{self._there}/{turn}")
+        self._run(*_PUSH, "--atomic", lease, "--", self.url, f"{sent}:{start}", f"+{snapshot}:{self._there}/{turn}")
 
     def fetch(self) -> None:
-        self._run(*_FETCH, "--no-auto-maintenance", "--", self._url, f"+{self._there}/*:{self._here}/*")
+        self._run(*_FETCH, "--no-auto-maintenance", "--", self.url, f"+{self._there}/*:{self._here}/*")
 
     def held(self) -> dict[int, str]:
         """The snapshots that are in this repository, by turn."""
         listed = self._git.run("for-each-ref", "--format=%(refname:lstrip=-1) %(objectname)", self._here)
         return {int(turn): commit for turn, commit in map(str.split, listed.splitlines()) if turn.isdecimal()}
 
-    def newest(self) -> str | None:
-        held = self.held()
-        return held[max(held)] if held else None
-
     def clear_away(self) -> None:
-        if there := self._run("ls-remote", "--refs", "--", self._url, f"{self._there}/*").split()[1::2]:
-            self._run(*_PUSH, "--no-verify", "--delete", "--", self._url, *there)
+        if there := self._run("ls-remote", "--refs", "--", self.url, f"{self._there}/*").split()[1::2]:
+            self._run(*_PUSH, "--no-verify", "--delete", "--", self.url, *there)
 
     def drop_copies(self) -> None:
         for turn in self.held():

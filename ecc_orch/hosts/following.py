@@ -15,7 +15,7 @@ from temporalio.service import RPCError
 
 from ecc_orch import messages
 from ecc_orch.hosts import roster, temporal
-from ecc_orch.hosts.shapes import Errand, News, Output, workflow_id
+from ecc_orch.hosts.shapes import Errand, News, Output, consignment_key, workflow_id
 from ecc_orch.rules.remote import Heard
 from ecc_orch.worker_files import AttemptFiles, WorkerFiles, read_record
 from ecc_state.errors import EccError, explain
@@ -122,7 +122,7 @@ async def _pass_on(client: Client, worker: Worker, news: News, passed: set[Erran
     """A message stays queued here until its host says that it is delivered, so the next host gets it if need be."""
     if not news.host or news.final:
         return
-    key = f"{worker.uid}-{worker.attempt}-{news.turn}"
+    key = consignment_key(worker.uid, worker.attempt, news.turn)
     with suppress(RPCError, FileNotFoundError):
         errands = [
             Errand(news.host, "send", key, message.id, messages.text_file(worker, message).read_text())

@@ -14,7 +14,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from ecc_orch.hosts import temporal
 from ecc_orch.hosts.carriage import Carriage, url_of, without_credentials
 from ecc_orch.hosts.following import hear, keep_output
-from ecc_orch.hosts.shapes import WORKFLOW_QUEUE, Consignment, Errand, workflow_id
+from ecc_orch.hosts.shapes import WORKFLOW_QUEUE, Consignment, Errand, consignment_key, workflow_id
 from ecc_orch.hosts.snapshots import Packer, lay_down
 from ecc_orch.landing import work
 from ecc_orch.launch.briefing import briefed_task
@@ -68,7 +68,7 @@ def dispatch(worker: Worker) -> Remote:
         name=worker.name,
         spec=replace(worker.spec, task=briefed_task(worker), depends_on=(), scope=()),
         env=env,
-        url=without_credentials(url_of(tree.repository, str(worker.spec.host_remote), worker.repo)),
+        url=without_credentials(carriage.url),
     )
     temporal.wait_for(_start(worker, consignment))
     left = [*withheld, *kept, *worker.spec.seed_paths]
@@ -114,9 +114,9 @@ def bring_home(worker: Worker) -> Remote:
     tree, remote = Worktree(worker), worker.away
     carriage = _carriage(worker, tree.repository)
     carriage.fetch()
-    sent, newest = carriage.held().get(0), carriage.newest()
+    held = carriage.held()
     remote = replace(remote, sought=remote.announced, trouble=None, troubled_at=None)
-    if not (sent and newest) or newest == (last := remote.snapshot or sent):
+    if 0 not in held or (newest := held[max(held)]) == (last := remote.snapshot or held[0]):
         return remote
     saved_as = lay_down(tree, newest, last)
     warning = f"changes made in its worktree here are set aside in {saved_as}" if saved_as else remote.warning
@@ -155,7 +155,7 @@ async def _stop(worker: Worker) -> str | None:
     client = await temporal.connect(WorkerFiles(worker.uid).load_environment())
     news, _ = await hear(client, worker)
     if news.host and not news.final:
-        errand = Errand(news.host, "stop", f"{worker.uid}-{worker.attempt}-{news.turn}")
+        errand = Errand(news.host, "stop", consignment_key(worker.uid, worker.attempt, news.turn))
         with suppress(TimeoutError):
             async with asyncio.timeout(_STOP.total_seconds()):
                 answered = await temporal.run_errand(client, errand)

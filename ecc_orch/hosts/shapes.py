@@ -27,7 +27,11 @@ class Consignment(Struct, frozen=True, kw_only=True):
 
     @property
     def key(self) -> str:
-        return f"{self.uid}-{self.attempt}-{self.turn}"
+        return consignment_key(self.uid, self.attempt, self.turn)
+
+
+def consignment_key(uid: str, attempt: int, turn: int) -> str:
+    return f"{uid}-{attempt}-{turn}"
 
 
 def workflow_id(uid: str, attempt: int) -> str:

@@ -9,7 +9,7 @@ from ecc_orch.rules.graph import is_due_down
 from ecc_orch.rules.merging import held_back
 from ecc_orch.rules.observation import Observation
 from ecc_orch.rules.pipeline import at_gate
-from ecc_orch.rules.steps import Step, ended, requeued
+from ecc_orch.rules.steps import TO_THE_REMOTE, Step, ended, requeued
 from ecc_state.clock import iso
 from ecc_state.errors import CouldNotLook, EccError
 from ecc_state.records import Refusal, Worker
@@ -154,7 +154,7 @@ def after_failure(worker: Worker, step: Step, error: EccError, now: float) -> St
             "refused",
             {"pipeline": replace(worker.pipeline, answer=None), "refusal": Refusal(error.message, error.hint)},
         )
-    if step.effect in ("dispatch", "bring_home", "collect"):
+    if step.effect in TO_THE_REMOTE:
         return remote.after_trouble(worker, error, now)
     if step.effect == "merge":
         return held_back(worker, error)

@@ -29,6 +29,7 @@ Effect = Literal[
     "bring_home",
     "collect",
 ]
+TO_THE_REMOTE: tuple[Effect, ...] = ("dispatch", "bring_home", "collect")
 
 
 class Step(Struct, frozen=True):

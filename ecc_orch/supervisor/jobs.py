@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from ecc_orch.rules.steps import Effect, Step
+from ecc_orch.rules.steps import TO_THE_REMOTE, Effect, Step
 from ecc_orch.supervisor import effects
 from ecc_state.records import Worker
 
@@ -15,12 +15,9 @@ _MAY_HANG: tuple[Effect, ...] = (
     "judge_step",
     "act_on_answer",
     "merge",
-    "dispatch",
-    "bring_home",
-    "collect",
+    *TO_THE_REMOTE,
 )  # they run the user's hooks and commands, or use the network
-_TO_THE_REMOTE: tuple[Effect, ...] = ("dispatch", "bring_home", "collect")
-_CONNECTIONS = 3  # for each of those: sshd drops new ones past ten
+_CONNECTIONS = 3  # for each effect that goes to the remote: sshd drops new ones past ten
 
 
 class Job:
@@ -38,7 +35,7 @@ class Jobs:
         self._when_done = when_done
         # A pool for each kind of effect, so that a queue of slow ones never holds up another kind.
         self._pools = {
-            effect: ThreadPoolExecutor(_CONNECTIONS if effect in _TO_THE_REMOTE else _THREADS)
+            effect: ThreadPoolExecutor(_CONNECTIONS if effect in TO_THE_REMOTE else _THREADS)
             for effect in effects.EFFECTS
         }
         self.underway: dict[str, Job] = {}
