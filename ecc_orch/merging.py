@@ -1,14 +1,12 @@
 """Putting workers in the merge queue, and picking among tries."""
 
-import os
 from itertools import combinations
 
 from ecc_orch.launch.layout import shell_command
+from ecc_orch.renewal import renew_environment
 from ecc_orch.rules.graph import are_rivals, is_chosen, is_due_to_merge, prerequisites
 from ecc_orch.rules.pipeline_kinds import KINDS
 from ecc_orch.rules.progress import ended_badly
-from ecc_orch.system.environment import inheritable
-from ecc_orch.worker_files import WorkerFiles
 from ecc_state import workers
 from ecc_state.errors import EccError
 from ecc_state.records import MergeOrder, Worker
@@ -62,7 +60,7 @@ def enqueue(store: Store, chosen: list[Worker], order: MergeOrder) -> tuple[list
                 continue
             shell_command(worker, order.check or "")  # refuses a misspelt placeholder
             if not worker.standing and worker.tree != "purged":
-                WorkerFiles(worker.uid).save_environment(inheritable(os.environ), {})  # for its check; deleted after
+                renew_environment(worker)  # for its check; deleted after
             queued[worker.uid] = workers.change(
                 store,
                 worker.uid,

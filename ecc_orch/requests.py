@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 
-from ecc_orch.system.environment import inheritable
+from ecc_orch.renewal import renew_environment
 from ecc_orch.worker_files import WorkerFiles
 from ecc_state import events, workers
 from ecc_state.errors import EccError
@@ -26,7 +26,8 @@ def ask(store: Store, chosen: list[Worker], request: Request) -> None:
         for worker in (workers.get(store, worker.uid) for worker in chosen):
             _require_possible(store, worker, request)
             if request == "restart" and not WorkerFiles(worker.uid).environment.exists():
-                _renew_environment(worker)
+                _require_plan_variables(worker)
+                renew_environment(worker)
             workers.change(store, worker.uid, "requested", {"request": request, "refusal": None})
 
 
@@ -50,14 +51,12 @@ def _require_possible(store: Store, worker: Worker, request: Request) -> None:
         raise EccError(f"{cannot}: it has been torn down", "`ecc restore` brings it back")
 
 
-def _renew_environment(worker: Worker) -> None:
-    """Teardown deleted the worker's variables, so a restored worker takes this command's."""
+def _require_plan_variables(worker: Worker) -> None:
     if missing := [name for name in worker.spec.env_names if name not in os.environ]:
         raise EccError(
             f"cannot restart {worker.id}: teardown deleted the plan's values for {', '.join(missing)}",
             "export them in this shell, then try again",
         )
-    WorkerFiles(worker.uid).save_environment(inheritable(os.environ), {})
 
 
 def changes(store: Store, nudge: Callable[[], None], timeout: float | None = None) -> Iterator[None]:

@@ -79,6 +79,7 @@ class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     scope: tuple[str, ...] = ()  # the files that it is meant to keep to
     try_of: str | None = None  # the task at which it is one of several tries
     mission: MissionTerms | None = None
+    without_github: bool = False  # its task is a stranger's text, so it is never given a GitHub token
     host: str | None = None  # `any`, or a host's name; None for this machine
     host_remote: str | None = None
     host_timeout_seconds: float = 60

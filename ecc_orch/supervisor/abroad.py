@@ -23,6 +23,34 @@ def effect(name: str) -> Callable[[Worker], dict[str, Remote]]:
     return carry_out
 
 
+def dispatch(worker: Worker) -> dict[str, Remote]:
+    require_extra()
+    from ecc_orch.hosts import sending
+
+    return {"remote": sending.dispatch(worker)}
+
+
+def bring_home(worker: Worker) -> dict[str, Remote]:
+    require_extra()
+    from ecc_orch.hosts import sending
+
+    return {"remote": sending.bring_home(worker)}
+
+
+def collect(worker: Worker) -> dict[str, Remote]:
+    require_extra()
+    from ecc_orch.hosts import sending
+
+    return {"remote": sending.collect(worker)}
+
+
+def recall(worker: Worker) -> dict[str, Remote]:
+    require_extra()
+    from ecc_orch.hosts import sending
+
+    return {"remote": sending.recall(worker)}
+
+
 class Listeners:
     def __init__(self, tell: Callable[[Worker, Heard], None]) -> None:
         self._tell = tell
