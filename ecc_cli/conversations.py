@@ -23,7 +23,7 @@ def write_waiting_checkpoints(store: Store, place: Place | None) -> None:
     from ecc_orch.checkpoints.catching_up import write_waiting
 
     for problem in write_waiting(store, place) if place else ():
-        note(f"warning: {problem.message}" + (f"; {problem.hint}" if problem.hint else ""))
+        note(f"warning: {problem.with_hint}")
 
 
 def refuse_both(**flags: object) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from ecc_orch.rules.offers import refusal
 from ecc_orch.worker_files import WorkerFiles
 from ecc_state import workers
 from ecc_state.errors import EccError
@@ -34,20 +35,13 @@ def checked(text: str) -> str:
     return text
 
 
-def can_receive(worker: Worker) -> bool:
-    """Now or later: an agent that has ended gets its messages when it goes on."""
-    return worker.standing and bool(worker.active or worker.pid or worker.spec.adapter)
-
-
 def send(store: Store, chosen: list[Worker], text: str, message_id: str | None = None) -> None:
     """To all of them, or to none."""
     text = checked(text)
     with store.transaction():
         for worker in (workers.get(store, worker.uid) for worker in chosen):
-            if worker.pipeline:
-                raise EccError(f"cannot send to {worker.id}: it is a pipeline", "`ecc gate revise` takes your words")
-            if not can_receive(worker):
-                raise EccError(f"cannot send to {worker.id}: its program has ended", "`ecc restart` starts it again")
+            if refused := refusal(worker, "send"):
+                raise refused
             if len(worker.inbox) >= MAX_QUEUED:
                 raise EccError(f"cannot send to {worker.id}: {MAX_QUEUED} messages are waiting already")
             inbox = (*worker.inbox, new(worker, text, message_id))

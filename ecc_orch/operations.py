@@ -17,7 +17,7 @@ from ecc_state.store import Row, Store
 def send(store: Store, chosen: list[Worker], text: str) -> list[str]:
     """Returns, for each, when it will get it."""
     for worker in chosen:
-        _require_standing(store, worker)
+        _require_not_replaced(store, worker)
     messages.send(store, chosen, text)
     for worker in chosen:
         wake(worker.uid)
@@ -25,12 +25,9 @@ def send(store: Store, chosen: list[Worker], text: str) -> list[str]:
     return [f"Queued for {worker.id}{_when(worker)}" for worker in chosen]
 
 
-def _require_standing(store: Store, worker: Worker) -> None:
-    if worker.standing:
-        return
-    if any(later.standing for later in workers.with_id(store, worker.id)):
+def _require_not_replaced(store: Store, worker: Worker) -> None:
+    if not worker.standing and any(later.standing for later in workers.with_id(store, worker.id)):
         raise EccError(f"cannot send to {worker.id}: a later run has replaced it", "send it again to reach that one")
-    raise EccError(f"cannot send to {worker.id}: it has been torn down", "`ecc restore` brings it back")
 
 
 def _when(worker: Worker) -> str:

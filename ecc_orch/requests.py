@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from ecc_orch.renewal import renew_environment
+from ecc_orch.rules.offers import refusal
 from ecc_orch.worker_files import WorkerFiles
 from ecc_state import events, workers
 from ecc_state.errors import EccError
@@ -40,15 +41,13 @@ def _require_possible(store: Store, worker: Worker, request: Request) -> None:
         raise EccError(f"{cannot}: `ecc gc` has dropped what was saved of it", hint)
     if request == "restart" and worker.tree == "ready" and not worker.path.exists():
         raise EccError(f"{cannot}: {worker.worktree} is gone", _REVIVE)
-    if request == "restart" and worker.pipeline and worker.state == "completed":
-        raise EccError(f"{cannot}: its pipeline has finished", "start another with `ecc orch`")
     if request == "restore":
         if worker.standing:
             raise EccError(f"{cannot}: it is not torn down", None if worker.path.exists() else _REVIVE)
         if any(other.standing for other in workers.with_id(store, worker.id)):
             raise EccError(f"{cannot}: a later run of it is up at {worker.worktree}", "tear that one down first")
-    elif request != "down" and not worker.standing:
-        raise EccError(f"{cannot}: it has been torn down", "`ecc restore` brings it back")
+    elif request != "down" and (refused := refusal(worker, request)):
+        raise refused
 
 
 def _require_plan_variables(worker: Worker) -> None:

@@ -12,6 +12,11 @@ class EccError(Exception):
         self.message = message.encode(errors="backslashreplace").decode()
         self.hint = hint and hint.encode(errors="backslashreplace").decode()
 
+    @property
+    def with_hint(self) -> str:
+        """For a place that has room for only one line."""
+        return f"{self.message}; {self.hint}" if self.hint else self.message
+
     def about(self, action: str) -> "EccError":
         """The same error, saying what it prevented."""
         return EccError(f"{action}: {self.message}", self.hint)

@@ -174,6 +174,19 @@ def test_a_merge_is_finished_once_by_the_next_supervisor_and_a_stop_calls_it_off
     assert not list((world.state / "merges").iterdir())
 
 
+def test_a_stop_calls_off_a_merge_that_waits_its_turn(world):
+    finished(world, {"a": adds("a"), "b": adds("b")})
+    slow = f"echo > {world.root}/checking; until [ -e {world.root}/go ]; do sleep 0.05; done"
+    command = world.spawn(ECC, "merge", "s", "--check", slow)
+    world.await_file("checking")
+    world.ecc("stop", "b")
+    world.write("go", "")
+    assert "s/b: held back: its merge was called off by `ecc stop`" in command.communicate()[0]
+    assert command.returncode == 2
+    assert [path.name for path in world.repo.glob("*.txt")] == ["a.txt"]
+    assert merge(world, "b")["s/b"]["merged"]
+
+
 @pytest.mark.usefixtures("claude")
 @pytest.mark.parametrize("mode", ["interactive", "headless"])
 def test_claude_is_handed_a_failing_check_and_a_conflict_and_its_fix_lands(world, model, mode):

@@ -140,7 +140,7 @@ class Carrier:
         except (GitError, CouldNotLook):
             raise  # it keeps its slot, so that a host with no network does not take and fail every task in the queue
         except EccError as error:
-            reason = f"on {self._terms.name}: " + "; ".join(filter(None, (error.message, error.hint)))
+            reason = f"on {self._terms.name}: {error.with_hint}"
             self._conclude(replace(self.news, state="failed", attention="failed", reason=reason))
             return False
         self.news = replace(self.news, trouble=None)

@@ -6,6 +6,7 @@ from ecc_orch.landing.target import advance, target_ref
 from ecc_orch.output_log import tail_of
 from ecc_orch.prompts import prompt
 from ecc_orch.rules.graph import prerequisites
+from ecc_orch.rules.merging import called_off
 from ecc_orch.worktrees import seeds
 from ecc_orch.worktrees.merged import is_in
 from ecc_orch.worktrees.ownership import Worktree
@@ -87,7 +88,7 @@ def _try_once(
 
 def _require_still_wanted(worker: Worker) -> None:
     if worker.request:
-        raise EccError(f"its merge was called off by `ecc {worker.request}`")
+        raise called_off(worker.request)
 
 
 def _checks(tree: Worktree, order: MergeOrder, target: str, peers: list[Worker]) -> list[tuple[Worker, str]]:

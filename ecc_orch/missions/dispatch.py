@@ -14,11 +14,10 @@ from msgspec.structs import replace
 from ecc_orch import requests
 from ecc_orch.launch.order import order_from_here
 from ecc_orch.missions import drafts, projects, settings
-from ecc_orch.missions.standing import CALLED_OFF, error_type, is_under_way, label, status_of
+from ecc_orch.missions.standing import error_type, is_under_way, label, status_of
 from ecc_orch.plans.names import first_free, name_for_task
 from ecc_orch.plans.plan import Loaded, assignments, checked_plan
 from ecc_orch.rules.graph import is_due_down
-from ecc_orch.rules.merging import held_back
 from ecc_orch.supervisor import client
 from ecc_state import missions, workers
 from ecc_state.errors import EccError
@@ -74,9 +73,6 @@ def cancel(store: Store, mission: Mission) -> Worker:
         worker = missions.worker_of(store, mission)
         if not (worker and is_under_way(worker)):
             raise EccError(f"cannot cancel {label(mission)}: it is not running; its status is {status_of(worker)}")
-        if worker.state == "completed":  # a stop alone leaves it in the merge queue
-            called_off = held_back(worker, EccError(CALLED_OFF))
-            workers.change(store, worker.uid, called_off.event, called_off.changes)
         requests.ask(store, [worker], "stop")
     worker = _answered(store, worker, "stop")
     if error_type(worker) != "cancelled":

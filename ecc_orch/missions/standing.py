@@ -4,12 +4,12 @@ import uuid
 from typing import Literal
 
 from ecc_orch.rules.graph import is_held_back
+from ecc_orch.rules.merging import called_off
 from ecc_state.missions import Mission
 from ecc_state.records import Worker
 from ecc_state.text import shorten
 
 Status = Literal["draft", "running", "completed", "failed"]
-CALLED_OFF = "its merge was called off by `ecc stop`"  # as the merge queue says of one that it was checking
 
 
 def label(mission: Mission) -> str:
@@ -34,7 +34,7 @@ def error_type(worker: Worker) -> str:
     if status_of(worker) != "failed":
         return "transient" if worker.active and (worker.due_at or worker.activity == "rate-limited") else ""
     if worker.state == "completed":
-        return "cancelled" if (worker.reason or "").endswith(CALLED_OFF) else "merge_blocked"
+        return "cancelled" if (worker.reason or "").endswith(called_off("stop").message) else "merge_blocked"
     if worker.state == "stopped" and not worker.reason:  # a budget gives one
         return "cancelled"
     if worker.state == "interrupted":

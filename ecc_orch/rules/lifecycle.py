@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from ecc_orch.rules import remote, upkeep
 from ecc_orch.rules.activity import activity_changes
 from ecc_orch.rules.endings import forced_ending, own_ending
-from ecc_orch.rules.graph import is_due_down
-from ecc_orch.rules.merging import held_back
+from ecc_orch.rules.graph import is_chosen, is_due_down
+from ecc_orch.rules.merging import called_off, held_back
 from ecc_orch.rules.observation import Observation
 from ecc_orch.rules.pipeline import at_gate
 from ecc_orch.rules.steps import TO_THE_REMOTE, Step, ended, requeued
@@ -90,7 +90,7 @@ def _out_of_the_queue(worker: Worker, seen: Observation, now: float) -> Step | N
     free = dict.fromkeys(("held", "attention", "reason"))
     if worker.spec.depends_on and not worker.combined:
         # While a clash is being tried again it stays on show.
-        clashed = worker.refusal and worker.reason == _with_hint(worker.refusal)
+        clashed = worker.refusal and worker.reason == EccError(worker.refusal.message, worker.refusal.hint).with_hint
         return (
             Step("released", free)
             if worker.held and not clashed
@@ -110,15 +110,13 @@ def _towards_landing(worker: Worker, seen: Observation) -> Step | None:
     return None
 
 
-def _with_hint(error: EccError | Refusal) -> str:
-    return "; ".join(filter(None, (error.message, error.hint)))
-
-
 def _towards_request(worker: Worker, now: float) -> Step:
     if worker.active:
         stopped = ended("stopped", now, effect="end_processes")
         return replace(stopped, answers="stop" if worker.request == "stop" else None)
     match worker.request:
+        case "stop" if worker.state == "completed" and worker.merge_order and is_chosen(worker):
+            return held_back(worker, called_off("stop"))
         case "stop":
             return Step("processes-ended", {"pid": None, "activity": None}, "end_processes", "stop")
         case "restart":
@@ -160,11 +158,11 @@ def after_failure(worker: Worker, step: Step, error: EccError, now: float) -> St
         return held_back(worker, error)
     if step.effect == "combine":
         clash = {"held": "dependency", "attention": "dependency", "refusal": Refusal(error.message, error.hint)}
-        return None if worker.reason == _with_hint(error) else Step("delayed", clash | {"reason": _with_hint(error)})
+        return None if worker.reason == error.with_hint else Step("delayed", clash | {"reason": error.with_hint})
     if isinstance(error, CouldNotLook):
         return None if worker.reason == error.message else Step("delayed", {"reason": error.message})
     if step.answers or (worker.request and step.effect == "end_processes"):
         return Step("refused", {"refusal": Refusal(error.message, error.hint)}, answers=step.answers or worker.request)
     if worker.request:
         return ended("stopped", now)
-    return ended("failed", now, _with_hint(error))
+    return ended("failed", now, error.with_hint)

@@ -4,7 +4,11 @@ from msgspec.structs import replace
 
 from ecc_orch.rules.steps import Step
 from ecc_state.errors import EccError
-from ecc_state.records import Refusal, Worker
+from ecc_state.records import Refusal, Request, Worker
+
+
+def called_off(request: Request) -> EccError:
+    return EccError(f"its merge was called off by `ecc {request}`")
 
 
 def landed(worker: Worker) -> Step:
