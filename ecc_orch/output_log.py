@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ecc_orch.masking import Mask
 from ecc_orch.worker_files import WorkerFiles
 from ecc_state.files import replacing
 from ecc_state.records import Worker
@@ -40,10 +41,16 @@ def tail_of(path: Path, count: int = 100) -> str:
 
 
 def last_lines(worker: Worker, count: int = 10) -> list[str]:
+    """With its secrets masked."""
     files = WorkerFiles(worker.uid)
     # An agent that was cut off had no parting words, only redraws.
     cut_off = worker.state == "interrupted" or (worker.exit_code or 0) > 128
-    return tail_of(files.last_screen if cut_off and files.last_screen.exists() else files.log, count).splitlines()
+    shown = tail_of(files.last_screen if cut_off and files.last_screen.exists() else files.log, count)
+    return _masked(worker, shown).splitlines()
+
+
+def _masked(worker: Worker, text: str) -> str:
+    return text and Mask(worker).text(text)
 
 
 class LogReader:
@@ -84,9 +91,20 @@ def pane_text(worker: Worker) -> str:
 
 
 def preview(worker: Worker, lines: int = 200) -> str:
-    """The end of its pane, as plain text."""
-    screen = pane_text(worker)
-    return "\n".join(screen.split("\n")[-lines:]) if screen else tail_of(WorkerFiles(worker.uid).log, lines)
+    """The end of its pane, as plain text with its secrets masked."""
+    end_of_screen = "\n".join(pane_text(worker).split("\n")[-lines:])
+    return _masked(worker, end_of_screen or tail_of(WorkerFiles(worker.uid).log, lines))
+
+
+def mask_for_good(worker: Worker) -> None:
+    """Teardown is about to delete its variables, and then nothing could tell their values in what it printed."""
+    files, mask = WorkerFiles(worker.uid), Mask(worker)
+    for path in (files.log, _older(files.log), files.last_screen, files.check_log):
+        mask.clean_file(path)
+
+
+def _older(log: Path) -> Path:
+    return log.with_suffix(".log.1")
 
 
 def output_stamp(worker: Worker) -> tuple[int, int] | None:
@@ -102,7 +120,7 @@ def rotate_if_large(worker: Worker) -> None:
     path = WorkerFiles(worker.uid).log
     with suppress(FileNotFoundError):
         if path.stat().st_size > MAX_BYTES:
-            with path.open("r+b") as log, replacing(path.with_suffix(".log.1")) as older:
+            with path.open("r+b") as log, replacing(_older(path)) as older:
                 log.seek(-MAX_BYTES, os.SEEK_END)
                 shutil.copyfileobj(log, older)
                 log.truncate(0)

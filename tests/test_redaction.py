@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ecc_orch.masking import SECRET_NAME
 from ecc_orch.redaction import redact, redact_all, redact_records, rule_set
+from ecc_orch.system.environment import SECRET_NAME
 from ecc_state.errors import EccError
 from tests.transcripts.generate import call, result, write_realistic
 

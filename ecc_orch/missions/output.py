@@ -8,7 +8,6 @@ import os
 import time
 from contextlib import suppress
 
-from ecc_orch.masking import Mask
 from ecc_orch.output_log import last_lines, plain_text
 from ecc_orch.worker_files import AttemptFiles, WorkerFiles
 from ecc_state.records import Worker
@@ -22,7 +21,7 @@ _TAIL_BYTES = 2**18  # holds a report with every field at its limit
 
 def last_output(worker: Worker) -> str:
     _await_log(worker)
-    return Mask(worker).text("\n".join(last_lines(worker, 20)))[-_LAST_LENGTH:]
+    return "\n".join(last_lines(worker, 20))[-_LAST_LENGTH:]
 
 
 def of_last_attempt(worker: Worker) -> str:

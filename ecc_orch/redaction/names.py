@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ecc_orch.redaction.entropy import is_random
-from ecc_orch.system.environment import SECRET_NAME, SHORTEST
+from ecc_orch.system.environment import SHORTEST, is_secret_variable
 
 # Narrower than SECRET_NAME, which would take every `key` and `author` in source code. Only a name's end counts.
 _PASSWORD = re.compile(r"(?i:pass(?:word|wd|phrase)|[_.-](?:pass|pwd))$")
@@ -33,7 +33,6 @@ _PLACEHOLDER = re.compile(
 _PATH = re.compile(r"(?:~|\.\.?|/[\w.@-]+)(?:/[\w.@:, -]*)+")
 _CODE = re.compile(r"[(\[{]|[!&*]*[A-Za-z_][\w.?:]*[(\[<]|[A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)+!?$")
 _WORD = re.compile(r"[A-Za-z_]+")
-_NO_SECRET_VARIABLE = re.compile(r"AUTHOR(?!IZ)|^GIT_CONFIG_KEY_\d+$")
 
 
 def is_telling(name: str) -> bool:
@@ -65,8 +64,7 @@ def in_environment() -> set[str]:
     return {
         value.strip()
         for name, value in os.environ.copy().items()
-        if SECRET_NAME.search(name) and not _NO_SECRET_VARIABLE.search(name) and len(value.strip()) >= SHORTEST
-        if not (_is_path(value) or (value.startswith("/") and os.path.exists(value)))
+        if is_secret_variable(name, value) and not _is_path(value)
     }
 
 

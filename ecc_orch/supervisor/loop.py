@@ -12,6 +12,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from ecc_orch.config import SupervisorSettings
+from ecc_orch.masking import Mask
 from ecc_orch.rules.lifecycle import after_failure, next_step
 from ecc_orch.rules.observation import AgentEvent, Health
 from ecc_orch.rules.remote import Heard
@@ -215,7 +216,8 @@ class Loop:
         if not isinstance(error, EccError | OSError):
             log.error("%s of %r failed", step.effect, worker.id, exc_info=error)
             error = EccError(f"a fault in ecc: {error!r}")
-        outcome = after_failure(worker, step, explain(error), time.time())
+        Mask(worker).clean_error(error := explain(error))
+        outcome = after_failure(worker, step, error, time.time())
         if outcome is None or outcome.event == "delayed":
             memory.retry_at[step.event] = time.time() + _RETRY_SECONDS * (
                 3 if step.effect == "combine" or worker.is_away else 1

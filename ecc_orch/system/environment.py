@@ -13,6 +13,7 @@ LOWEST_VERSIONS = {"git": (2, 39), "tmux": (3, 2)}
 OWNER = "ECC_OWNER"
 
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+_NO_SECRET_NAME = re.compile(r"AUTHOR(?!IZ)|^GIT_CONFIG_KEY_\d+$")
 SHORTEST = 8  # of a secret: shorter values, such as `true` or `8080`, are everyday words
 
 # Set inside git hooks; they would point every git command at the hook's repository.
@@ -66,6 +67,11 @@ def require_version(name: str, version: str) -> str:
 
 def _install(name: str) -> str:
     return "install the system package {}, version {}.{} or later".format(name, *LOWEST_VERSIONS[name])
+
+
+def is_secret_variable(name: str, value: str) -> bool:
+    named_so = SECRET_NAME.search(name) and not _NO_SECRET_NAME.search(name)
+    return bool(named_so) and len(value.strip()) >= SHORTEST and not (value.startswith("/") and os.path.exists(value))
 
 
 def inheritable(environment: Mapping[str, str]) -> dict[str, str]:
