@@ -25,6 +25,15 @@ class AlertSettings(Struct, frozen=True):
     command: str = ""
 
 
+class SpareSettings(Struct, frozen=True, rename="camel"):
+    per_repository: Annotated[int, Meta(ge=0)] = 16
+    max_megabytes: Annotated[int, Meta(ge=0)] = 2000
+
+    @property
+    def budget(self) -> int:
+        return self.max_megabytes * 10**6
+
+
 class ConfiguredAgent(Struct, frozen=True):
     command: Annotated[str, Meta(pattern=r"\S")]
 
@@ -32,6 +41,7 @@ class ConfiguredAgent(Struct, frozen=True):
 class Config(Struct, frozen=True, rename="camel"):
     supervisor: SupervisorSettings = SupervisorSettings()
     alerts: AlertSettings = AlertSettings()
+    spares: SpareSettings = SpareSettings()
     agents: dict[str, ConfiguredAgent] = {}
 
     def agent_commands(self) -> dict[str, str]:

@@ -65,6 +65,11 @@ class WorkerFiles:
         return self.folder / "setup-done"
 
     @property
+    def recipe(self) -> Path:
+        """How its files were checked out. Only a tree that has one leaves a spare."""
+        return self.folder / "recipe"
+
+    @property
     def busy(self) -> Path:
         """There while a job changes the worktree. Found at a job's start, it means that the last one was cut short."""
         return self.folder / "busy"
@@ -95,7 +100,7 @@ class WorkerFiles:
         """Above all its variables, and the files made for its agent, which may hold some of them."""
         for_agents = (file for file in self.folder.glob("attempt-*/*") if file.name != "status" and file.is_file())
         queued = (*self.folder.glob("messages/*"), *self.folder.glob("attempt-*/hooks/*"))
-        for file in (self.environment, self.setup_done, self.forecast_index, *for_agents, *queued):
+        for file in (self.environment, self.setup_done, self.recipe, self.forecast_index, *for_agents, *queued):
             file.unlink(missing_ok=True)
 
     def load_environment(self, *, with_plan: bool = False) -> dict[str, str]:

@@ -2,13 +2,13 @@
 
 import itertools
 import os
-import signal
 import stat
 from pathlib import Path
 
 import pytest
 
-from tests.support.world import ECC, is_alive, until
+from tests.support.crashing import crash
+from tests.support.world import is_alive, until
 
 LANES = 2  # each scenario is split, so that the lanes can run side by side
 WORK = """
@@ -17,21 +17,6 @@ echo edited >> app.py; echo untracked > new.txt; echo SECRET=1 > .env; chmod 600
 echo $$ >> {repo_root}/../../started-{session_name}; exec sleep 600
 """
 pytestmark = [pytest.mark.parametrize("lane", range(LANES)), pytest.mark.timeout(600)]
-
-
-def crash(world, step, *arguments):
-    """Run a command with a supervisor that dies at that step. False if it had fewer steps than that."""
-    folder = world.home / "crash"
-    world.ecc("supervisor", "stop")
-    world.run("rm", "-rf", folder)
-    world.write(folder / "at", str(step))
-    env = {"PYTHONPATH": str(Path(__file__).parent / "support/crash")}
-    world.ecc("supervisor", "start", env=env)
-    command = world.spawn("sh", "-c", 'echo $$ > "$0"; exec "$@"', folder / "command-pid", ECC, *arguments)
-    errors = command.communicate()[1]
-    (folder / "command-pid").unlink()
-    assert command.returncode in (0, -signal.SIGKILL), errors
-    return (folder / "crashed").exists()
 
 
 def steps(lane):

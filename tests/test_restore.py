@@ -142,7 +142,7 @@ def test_bytes_that_git_converts_or_strips_come_back(world):
 
     world.git("merge", "-q", "orchestrator-s-notebook")
     world.ecc("down", "s/notebook")
-    assert world.json("gc") == {"dropped": [], "kept": ["s/notebook"]}
+    assert world.json("gc") == {"dropped": [], "kept": ["s/notebook"], "spares": 0}
 
 
 def test_a_branch_that_moved_stays_put_and_one_that_was_deleted_returns(world):

@@ -20,6 +20,8 @@ def command(
 ) -> None:
     """Drop the saved copies and logs of torn-down workers whose work is all merged. Branches stay.
 
+    Without a name, it also drops the spare worktrees that make a repeat launch quick.
+
     \b
     Examples:
       ecc gc
@@ -31,11 +33,12 @@ def command(
     if saved and uids and not (force or dry_run):
         loss = f"the saved work of {len(uids)} torn-down workers would be gone for good"
         require_consent(f"{loss.capitalize()}. Go ahead?", loss)
-    options = {"uids": uids, "even_unmerged": saved, "dry_run": dry_run}
-    result = client.call("gc", options, timeout=None) if uids else {"dropped": [], "kept": []}
+    options = {"uids": uids, "even_unmerged": saved, "spares": not target, "dry_run": dry_run}
+    result = client.call("gc", options, timeout=None)
     if as_json:
         print_json(result)
         return
-    lines = [f"{'would drop' if dry_run else 'dropped'} {name}" for name in result["dropped"]]
+    spares = [f"{result['spares']} spare worktree{'s' * (result['spares'] > 1)}"] if result["spares"] else []
+    lines = [f"{'would drop' if dry_run else 'dropped'} {name}" for name in (*result["dropped"], *spares)]
     lines += [f"kept {name}: it has unmerged commits, or uncommitted or ignored files" for name in result["kept"]]
     print_lines(lines or ["Nothing is saved."])

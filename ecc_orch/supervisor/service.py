@@ -22,7 +22,7 @@ from ecc_orch.supervisor.process import LOCK_NAME, leave
 from ecc_orch.supervisor.server import Server
 from ecc_orch.system.environment import tmux_socket
 from ecc_orch.system.tmux import tmux_at
-from ecc_orch.worktrees import shared_pack
+from ecc_orch.worktrees import shared_pack, spare_pool
 from ecc_orch.worktrees.ownership import delete_tree
 from ecc_orch.worktrees.purge import purge
 from ecc_state import __version__, workers
@@ -31,6 +31,7 @@ from ecc_state.home import ecc_home, private_dir
 from ecc_state.store import Store
 
 _LAUNCH_SECONDS = 3
+_TRIM_SECONDS = 3600
 
 
 class Service:
@@ -47,6 +48,7 @@ class Service:
         self._epics.learn(started_with)
         install_shim()
         shared_pack.drop_leftovers()
+        spare_pool.drop_leftovers()
         _drop_unrecorded_environments()
         self._server = Server(
             {
@@ -80,6 +82,7 @@ class Service:
                 self._forecast.keep_current: interval,
                 self._sweep: sweep_seconds,
                 self._epics.run: self._settings.epic_refresh_seconds,
+                lambda: spare_pool.trim(load_config().spares): _TRIM_SECONDS,
             }
         )
 

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ecc_orch.worktrees import seeds, shared_pack
+from ecc_orch.worktrees import seeds, shared_pack, spares
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
 from ecc_orch.worktrees.remove import discard_unused
 from ecc_state.errors import EccError
@@ -12,7 +12,7 @@ from ecc_state.errors import EccError
 
 def create(tree: Worktree, *, resumed: bool) -> None:
     try:
-        _populate(tree, _register(tree, resumed))
+        _populate(tree, _register(tree, resumed), resumed)
     except (EccError, OSError):
         # After an interruption someone may have put files there, so that tree waits for `ecc down`.
         if not resumed:
@@ -30,9 +30,13 @@ def _register(tree: Worktree, resumed: bool) -> Path:
     return tree.register(worker.base, "--no-track", "-b", worker.branch, resumed=resumed)
 
 
-def _populate(tree: Worktree, admin: Path) -> None:
+def _populate(tree: Worktree, admin: Path, resumed: bool) -> None:
     worker = tree.worker
+    if not resumed:
+        spares.move_in(tree, admin)
     _write_files(tree, admin, worker.base)
+    if not resumed:
+        spares.note_recipe(tree, admin)
     if worker.spec.seed_paths and not worker.spec.host:
         for seed in worker.spec.seed_paths:
             _copy_seed(Path(worker.repo, seed), tree.path, tree.path / seed)

@@ -4,6 +4,7 @@ import os
 
 from msgspec import Struct
 
+from ecc_orch.worktrees import spare_pool
 from ecc_orch.worktrees.manifest import progress_refs, read_manifest, saved_ref
 from ecc_orch.worktrees.merged import is_merged
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
@@ -14,10 +15,11 @@ from ecc_state.store import Store
 class Purged(Struct):
     dropped: list[str] = []
     kept: list[str] = []
+    spares: int = 0
 
 
-def purge(store: Store, uids: list[str], *, even_unmerged: bool, dry_run: bool) -> Purged:
-    result = Purged()
+def purge(store: Store, uids: list[str], *, even_unmerged: bool, spares: bool, dry_run: bool) -> Purged:
+    result = Purged(spares=spare_pool.drop_all(dry_run=dry_run) if spares else 0)
     for worker in (workers.get(store, uid) for uid in uids):
         tree = Worktree(worker)
         droppable = worker.tree == "purged" or even_unmerged or _is_redundant(tree)

@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from ecc_orch.system import processes
-from ecc_orch.worktrees import seeds
+from ecc_orch.worktrees import seeds, spares
 from ecc_orch.worktrees.manifest import Saved, read_manifest, write_manifest
 from ecc_orch.worktrees.merged import is_merged
 from ecc_orch.worktrees.ownership import Worktree, delete_tree, linked_worktree
-from ecc_orch.worktrees.save import ignored_roots, list_files, save, save_branch
+from ecc_orch.worktrees.save import Listing, ignored_roots, list_files, save, save_branch
 from ecc_state.errors import EccError, explain
 
 
@@ -21,12 +21,13 @@ def save_and_remove(tree: Worktree) -> bool:
         if aside.exists():
             aside.rename(tree.path)
         try:
-            saved = _save_and_move_aside(tree, aside)
+            saved, untouched = _save_and_move_aside(tree, aside)
             write_manifest(tree.worker, saved)
         except (EccError, OSError):
             if aside.exists():
                 aside.rename(tree.path)
             raise
+        spares.keep(tree, aside, untouched)
     try:
         _delete(tree, aside)
     except OSError as error:
@@ -55,10 +56,11 @@ def discard_scratch(tree: Worktree) -> None:
         tree.clear_unfinished_registration()
 
 
-def _save_and_move_aside(tree: Worktree, aside: Path) -> Saved:
+def _save_and_move_aside(tree: Worktree, aside: Path) -> tuple[Saved, Listing]:
+    """Also returns the files that are still just as the checkout left them."""
     admin = tree.admin()
     if admin is None and not (tree.worker.tree == "ready" and os.path.lexists(tree.path)):
-        return save_branch(tree) if os.path.isdir(tree.worker.git_dir) else Saved()
+        return save_branch(tree) if os.path.isdir(tree.worker.git_dir) else Saved(), {}
     if admin and (admin / "locked").exists():
         raise EccError(f"{tree.path} is locked", "run `git worktree unlock` on it")
     if admin and not os.path.lexists(tree.path):
@@ -72,7 +74,8 @@ def _save_and_move_aside(tree: Worktree, aside: Path) -> Saved:
     tree.path.rename(aside)
     if list_files(aside, ignored) != listing:
         raise EccError(f"files in {tree.path} changed while they were being saved", "stop whatever is writing there")
-    return saved
+    checked_out_at = tree.checked_out_at(admin)
+    return saved, {path: found for path, found in listing.items() if found[2] < checked_out_at}
 
 
 def _revive(tree: Worktree, admin: Path) -> None:

@@ -93,7 +93,7 @@ def save(tree: Worktree, admin: Path, listing: Listing) -> Saved:
     commit = _commit(git, working, [*heads, index, *loose], f"Work of {worker.id}, saved at teardown")
     git.run("update-ref", saved_ref(worker), commit)
     committed = head and head == tip and staged == working == git.run("rev-parse", f"{head}^{{tree}}")
-    only_in_archive = listing.keys() - clean - folders or touched & _filtered(git) or (admin / "modules").exists()
+    only_in_archive = listing.keys() - clean - folders or touched & filtered(git) or (admin / "modules").exists()
     return Saved(
         commit,
         head,
@@ -105,7 +105,7 @@ def save(tree: Worktree, admin: Path, listing: Listing) -> Saved:
     )
 
 
-def _filtered(git: Git) -> set[str]:
+def filtered(git: Git) -> set[str]:
     return set(git.records("ls-files", "-z", "--", ":(exclude,attr:!filter)"))
 
 

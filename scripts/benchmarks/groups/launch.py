@@ -19,7 +19,7 @@ Launcher = Callable[[World, list[Path]], Callable[[], object]]  # prepares, and 
 def measure(runs: int) -> Iterator[Row]:
     with World() as source:
         files = make_real_tree(source)
-        real = _race(runs, source, 16, peer=_peer, cold=_cold, warm=_warm, git=_bare_git)
+        real = _race(runs, source, 16, peer=_peer, cold=_cold, warm=_warm, again=_again, git=_bare_git)
         peer = _typical(real["peer"], max)
         work = f"Launch 16 workers on {files:,} files"
         yield Row(f"{work}, supervisor cold: all run", _typical(real["cold"], max), peer, times=1.5)
@@ -30,6 +30,7 @@ def measure(runs: int) -> Iterator[Row]:
             _typical(real["peer"], median),
             times=2.5,
         )
+        yield Row(f"{work}, after a teardown: all run", _typical(real["again"], max), peer, times=4)
         yield Row("Floor: those 16 checkouts by bare parallel git, without ecc", _typical(real["git"], max), peer)
     with World() as source:
         source.make_repo()
@@ -78,6 +79,15 @@ def _cold(world: World, stamps: list[Path]) -> Callable[[], object]:
 def _warm(world: World, stamps: list[Path]) -> Callable[[], object]:
     until(lambda: world.json("supervisor", "start")["lastHealthPassAt"], "the supervisor to settle")
     return _cold(world, stamps)
+
+
+def _again(world: World, stamps: list[Path]) -> Callable[[], object]:
+    """Each worker of the first launch leaves an edit and a new file behind."""
+    mess = "echo more >> pm2/README.md; echo new > new.txt"
+    world.launch({stamp.name: mess for stamp in stamps})
+    world.ecc("wait", "s")
+    world.ecc("down", "s")
+    return _warm(world, stamps)
 
 
 def _bare_git(world: World, stamps: list[Path]) -> Callable[[], object]:

@@ -1,0 +1,165 @@
+"""Passing the files that a worker never touched on to a later one, so that git need not write them again.
+
+A spare is no worktree: it is those files, in new folders, and a new index. Git knows nothing of it.
+"""
+
+import hashlib
+import logging
+import os
+import stat
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ecc_orch.config import load_config
+from ecc_orch.system.git import Git
+from ecc_orch.worktrees import spare_pool
+from ecc_orch.worktrees.ownership import Worktree
+from ecc_orch.worktrees.save import Listing, filtered
+from ecc_orch.worktrees.spare_pool import Spare
+from ecc_state import workers
+from ecc_state.errors import EccError, explain
+from ecc_state.files import write_atomically
+from ecc_state.store import Store
+
+log = logging.getLogger(__name__)
+
+_SMALLEST_INDEX_BYTES = 10_000  # some 100 files; git writes fewer as fast as we could move them
+_BLOCK = 4096
+_SHAPES_FILES = r"^core\.(autocrlf|eol|symlinks|filemode|attributesfile|ignorestat|sparsecheckout)$|^attr\.tree$"
+# An index that stands alone, and trusts nothing but the files.
+_PLAIN_INDEX = " ".join(
+    f"'core.{name}=false'" for name in ("splitIndex", "untrackedCache", "fsmonitor", "sparseCheckout", "ignoreStat")
+)
+
+
+def _recipe(tree: Worktree, admin: Path) -> str | None:
+    """A fingerprint of what decides, beside the commit, which bytes git writes. None for a sparse checkout."""
+    listed = tree.git(admin).answer("config", "-z", "--type=path", "--get-regexp", _SHAPES_FILES) or ""
+    settings = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
+    if settings.get("core.sparsecheckout", "false") != "false" or "attr.tree" in settings:
+        return None
+    config_home = tree.env.get("XDG_CONFIG_HOME") or Path(tree.env.get("HOME", "/"), ".config")
+    attributes = (
+        Path(tree.worker.git_dir, "info/attributes"),
+        Path(settings.get("core.attributesfile") or Path(config_home, "git/attributes")),
+    )
+    umask_shown = (tree.path / ".git").stat().st_mode
+    facts = (settings, umask_shown, [file.read_bytes() for file in attributes if file.is_file()])
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+@contextmanager
+def _if_possible(tree: Worktree) -> Iterator[None]:
+    """Spares only save time, so nothing fails because of them."""
+    try:
+        yield
+    except (EccError, OSError) as error:
+        log.warning("%r does without a spare: %s", tree.worker.id, explain(error).message)
+
+
+def note_recipe(tree: Worktree, admin: Path) -> None:
+    with _if_possible(tree):
+        wanted = not tree.files.recipe.exists() and (admin / "index").stat().st_size > _SMALLEST_INDEX_BYTES
+        if wanted and (recipe := _recipe(tree, admin)):
+            write_atomically(tree.files.recipe, recipe)
+
+
+def keep(tree: Worktree, folder: Path, untouched: Listing) -> None:
+    """Take a spare out of `folder`, which is saved and about to be deleted."""
+    with _if_possible(tree):
+        if untouched and tree.files.recipe.exists():
+            _keep(tree, folder, untouched)
+
+
+def _keep(tree: Worktree, folder: Path, untouched: Listing) -> None:
+    worker, settings = tree.worker, load_config().spares
+    sizes = {path: -(-size // _BLOCK) * _BLOCK for path, (mode, size, _) in untouched.items() if stat.S_ISREG(mode)}
+    if not (spare_pool.is_beside(folder, worker.git_dir) and spare_pool.has_room(sum(sizes.values()), settings)):
+        return
+    with spare_pool.in_hand() as draft:
+        (draft / "files").mkdir()
+        git = _git_in(draft, tree)
+        git.run("read-tree", "--no-recurse-submodules", worker.base)
+        # What a filter writes may depend on anything, so it is always asked again.
+        paths = (sizes.keys() & set(git.records("ls-files", "-z"))) - filtered(git)
+        _move(paths, folder, draft / "files")
+        _verify(git)
+        recipe, size = tree.files.recipe.read_text(), sum(sizes[path] for path in paths)
+        spare = Spare(worker.uid, worker.git_dir, worker.worktree, worker.base, recipe, size, time.time())
+        spare_pool.add(spare, draft, settings)
+
+
+def _git_in(spare: Path, tree: Worktree) -> Git:
+    git = Git.checkout(spare / "files", Path(tree.worker.git_dir), tree.env)
+    return git.with_env(GIT_INDEX_FILE=str(spare / "index"), GIT_CONFIG_PARAMETERS=_PLAIN_INDEX)
+
+
+def _move(paths: Iterable[str], source: Path, destination: Path) -> None:
+    """Into new folders, so that whatever still watches or stands in the old ones is left behind with them."""
+    made = {""}
+    for path in paths:
+        if (parent := os.path.dirname(path)) not in made:
+            os.makedirs(f"{destination}/{parent}", exist_ok=True)
+            made.add(parent)
+        os.rename(f"{source}/{path}", f"{destination}/{path}")
+
+
+def _verify(git: Git) -> None:
+    """Git hashes every file. A checkout then writes afresh any that did not match, or that changes from now on."""
+    git.run("update-index", "-q", "--ignore-submodules", "--refresh")
+
+
+def move_in(tree: Worktree, admin: Path) -> None:
+    """Put a spare, if one fits, in a worktree that has no files yet. The checkout then writes only what differs."""
+    with _if_possible(tree):
+        wanted = spare_pool.any_for(tree.worker.git_dir) and spare_pool.is_beside(tree.path, admin)
+        if wanted and (recipe := _recipe(tree, admin)):
+            _move_in(tree, admin, recipe)
+
+
+def _move_in(tree: Worktree, admin: Path, recipe: str) -> None:
+    with spare_pool.in_hand() as folder:
+        spare = spare_pool.take(lambda ready: _best(ready, tree, recipe), folder)
+        if not (spare and _same_attributes(tree, spare)):
+            return
+        if _old_times_could_mislead(tree, spare):
+            _redate(tree, folder)
+        # The index first: from then on, a checkout that is resumed knows of every file that may be there.
+        (folder / "index").rename(admin / "index")
+        for entry in (folder / "files").iterdir():
+            entry.rename(tree.path / entry.name)
+    write_atomically(tree.files.recipe, recipe)
+
+
+def _best(ready: list[Spare], tree: Worktree, recipe: str) -> Spare | None:
+    worker = tree.worker
+    fitting = (spare for spare in ready if (spare.git_dir, spare.recipe) == (worker.git_dir, recipe))
+    return max(fitting, key=lambda spare: (spare.origin == worker.worktree, spare.commit == worker.base), default=None)
+
+
+def _same_attributes(tree: Worktree, spare: Spare) -> bool:
+    """Not if git has pruned the spare's commit either."""
+    compare = ("diff-tree", "-r", "--quiet", spare.commit, tree.worker.base, "--", ".gitattributes", "*/.gitattributes")
+    return spare.commit == tree.worker.base or tree.repository.attempt(*compare)[0] == 0
+
+
+def _old_times_could_mislead(tree: Worktree, spare: Spare) -> bool:
+    """Make trusts an output that is newer than its source: one that is seeded, or that an earlier run built."""
+    worker = tree.worker
+    if worker.spec.seed_paths:
+        return True
+    with Store.open() as store:
+        earlier = [run.uid for run in workers.with_id(store, worker.id) if run.uid != worker.uid]
+    return earlier[-1:] not in ([], [spare.uid])
+
+
+def _redate(tree: Worktree, spare: Path) -> None:
+    for folder, _, names in os.walk(spare / "files"):
+        for name in names:
+            os.utime(f"{folder}/{name}")
+    _verify(_git_in(spare, tree))
+    # Git would hash files as young as their index twice more, and nobody else can have changed these.
+    ahead = time.time() + 2
+    os.utime(spare / "index", (ahead, ahead))
