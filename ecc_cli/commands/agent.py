@@ -22,7 +22,7 @@ command = typer.Typer(
 
 @command.command("list")
 def list_agents(as_json: JsonFlag = False) -> None:
-    """List the built-in agents and those of your config. Only built-in ones have sessions that can be tracked."""
+    """List the built-in agents and those of your config. Only built-in ones have conversations to track."""
     agents: list[Row] = [
         {
             "name": name,

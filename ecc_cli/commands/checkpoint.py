@@ -24,8 +24,8 @@ command = typer.Typer(
     \b
     Examples:
       ecc checkpoint show HEAD
-      ecc checkpoint blame src/login.py:42
-      ecc checkpoint cost my-feature
+      ecc checkpoint blame src/cart.py:42
+      ecc checkpoint cost cart
       ecc checkpoint push origin
     """
 )

@@ -23,7 +23,7 @@ def command(
     dry_run: DryRunFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Give an agent the /orch-*, /multi-* and /pm2 commands, each of which calls ecc.
+    """Give an agent the /orch-*, /multi-*, /epic-* and /pm2 commands, each of which calls ecc.
 
     A file that ecc did not write, or that you have changed, is left alone and named in a warning.
 

@@ -46,11 +46,11 @@ def command(
         bool, typer.Option("--exit-code", help="Exit 2 on any signal, else 1 if a file could not be read.")
     ] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Refresh until interrupted; JSON is one line each.")] = False,
-    watch_count: Annotated[int | None, typer.Option(min=1, help="Stop after this many refreshes.")] = None,
+    watch_count: Annotated[int | None, typer.Option(min=1, help="With --watch: how many refreshes.")] = None,
     watch_interval_seconds: Annotated[float, typer.Option(callback=_positive, help="Time between refreshes.")] = 5,
     write_dir: Annotated[Path | None, typer.Option(help="Also write index.json and a file per session here.")] = None,
 ) -> None:
-    """Find Claude Code sessions that are stuck or going round in circles.
+    """Find Claude Code conversations that are stuck or going round in circles.
 
     \b
     Examples:

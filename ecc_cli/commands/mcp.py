@@ -18,7 +18,7 @@ def command(
     \b
     Examples:
       ecc mcp
-      claude mcp add --transport http devfleet http://localhost:18801/mcp
+      claude mcp add --scope project --transport http devfleet http://localhost:18801/mcp
       claude mcp add devfleet -- ecc mcp --stdio
     """
     if stdio and port is not None:

@@ -11,7 +11,7 @@ command = typer.Typer(
     Examples:
       ecc session list
       ecc session tokens --agent-brief
-      ecc session resume my-feature
+      ecc session resume cart
     """
 )
 

@@ -18,13 +18,13 @@ def attach(
     agent: Annotated[str, typer.Option("--agent", "-a", help="Whose transcripts to search first.")] = "claude-code",
     force: Annotated[bool, typer.Option("--force", "-f", help="Amend the commit's message without asking.")] = False,
     rewrite_pushed: Annotated[bool, typer.Option("--rewrite-pushed", help="Even if the commit is pushed.")] = False,
-    review: Annotated[bool, typer.Option("--review", help="Mark the session as a review.")] = False,
+    review: Annotated[bool, typer.Option("--review", help="Mark it as a review.")] = False,
     skills: Annotated[
         list[str] | None, typer.Option(metavar="SKILL", help="A skill of the review. May be repeated.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Link a session to the last commit. Only the commit's message changes, and only if it has no checkpoint yet."""
+    """Link a conversation to the last commit. Only its message changes, and only if it has no checkpoint yet."""
     from ecc_orch.checkpoints import attaching
 
     if skills and not review:

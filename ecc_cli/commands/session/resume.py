@@ -26,12 +26,12 @@ _MOST_OFFERED = 30
 
 def resume(
     branch: Annotated[
-        str | None, typer.Argument(metavar="[BRANCH]", help="Without one, pick a stopped session.")
+        str | None, typer.Argument(metavar="[BRANCH]", help="Without one, pick a stopped conversation.")
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", "-f", help="Take an older checkpoint unasked, and replace the local log with it.")
     ] = False,
-    session: Annotated[str | None, typer.Option(metavar="ID", help="This session, rather than the last one.")] = None,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="This conversation, not the last one.")] = None,
     remote: Annotated[str | None, typer.Option(metavar="NAME", help="The remote to try first.")] = None,
     as_json: JsonFlag = False,
 ) -> None:

@@ -22,7 +22,7 @@ TranscriptFlag = Annotated[bool, typer.Option("--transcript", help="Print the ag
 
 
 def current(transcript: TranscriptFlag = False, as_json: JsonFlag = False) -> None:
-    """Show the session that was last active in this worktree."""
+    """Show the conversation that was last active in this worktree."""
     refuse_both(transcript=transcript, json=as_json)
     place = lookup.require_place()
     with Store.open() as store:
@@ -35,7 +35,7 @@ def info(
     transcript: TranscriptFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show one session. It need not be tracked."""
+    """Show one conversation. It need not be tracked."""
     refuse_both(transcript=transcript, json=as_json)
     with Store.open() as store:
         write_waiting_checkpoints(store, place_of("."))
@@ -78,7 +78,7 @@ def _details(described: Row) -> Iterator[str]:
 def list_sessions(
     everywhere: Annotated[bool, typer.Option("--all", help="Of every repository.")] = False, as_json: JsonFlag = False
 ) -> None:
-    """List this repository's sessions, ended ones included. Outside a repository, list all."""
+    """List this repository's conversations, ended ones included. Outside a repository, list all."""
     from ecc_orch.conversations.catching_up import conversations_of
 
     place = place_of(".")
@@ -115,10 +115,10 @@ def tokens(
     agent_brief: Annotated[
         bool, typer.Option("--agent-brief", help="A few lines that tell an agent what to do next.")
     ] = False,
-    here: Annotated[bool, typer.Option("--current", help="This worktree's last session, as with no id.")] = False,
+    here: Annotated[bool, typer.Option("--current", help="This worktree's last, as with no id.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show a session's tokens and cost, and how to spend less."""
+    """Show a conversation's tokens and cost, and how to spend less."""
     refuse_both(agent_brief=agent_brief, json=as_json)
     if here and name:
         raise EccError("--current cannot be combined with a session's id")

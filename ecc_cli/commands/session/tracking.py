@@ -19,11 +19,11 @@ OptionalSession = Annotated[str | None, typer.Argument(metavar="[SESSION_ID]", h
 
 def stop(
     name: OptionalSession = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every active session of this repository.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Every active one of this repository.")] = False,
     force: Annotated[bool, typer.Option("--force", "-f", help="Do not ask.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Mark sessions as ended. Their agents go on running, and no checkpoint is made: commit first.
+    """Mark conversations as ended. Their agents go on running, and no checkpoint is made: commit first.
 
     With no id, the one that is active in this worktree.
     """
@@ -56,7 +56,7 @@ def adopt(
     force: Annotated[bool, typer.Option("--force", "--yes", help="Do not ask, within one repository.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Move a session here from another worktree, so that the commits made here are linked to it.
+    """Move a conversation here from another worktree, so that the commits made here are linked to it.
 
     With no id, the one that has been active there in the last 12 hours.
     """
