@@ -46,7 +46,7 @@ def lay_out(order: Order, repository: Repository, session: str, existing: list[W
         branch = first_free(f"orchestrator-{session}-{slug}", branches.__contains__)
         slugs.add(slug)
         branches.add(branch)
-        spec = replace(assignment.spec, mission=order.terms(assignment.name))
+        spec = replace(assignment.spec, mission=order.terms(assignment.name), without_github=order.without_github)
         seeds = tuple(dict.fromkeys(_seed(root, path) for path in spec.seed_paths))
         worker = Worker(
             uid=order.uid(position),

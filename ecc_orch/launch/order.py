@@ -23,6 +23,7 @@ class Order(Struct, frozen=True):
     pipeline: Pipeline | None = None  # for the plan's one worker
     missions: dict[str, Mission] = {}  # by the name of the worker for each
     mission_places: int = 0
+    without_github: bool = False  # see Spec
 
     def uid(self, position: int) -> str:
         """Of the worker at that place in the plan; the same if the order is repeated."""

@@ -14,7 +14,7 @@ from ecc_orch.landing.combine import combined_base
 from ecc_orch.landing.merge import Mendable, land
 from ecc_orch.landing.trial import clear_away
 from ecc_orch.launch import coordination, pane
-from ecc_orch.output_log import pane_text
+from ecc_orch.output_log import mask_for_good, pane_text
 from ecc_orch.pipelines.answers import act_on_answer
 from ecc_orch.pipelines.judge import judge_step, take_stock
 from ecc_orch.rules.endings import after_death
@@ -112,7 +112,7 @@ def _open_pane(worker: Worker) -> Changes:
 
 def _stop(worker: Worker) -> Changes | None:
     if worker.is_away:
-        return abroad.effect("recall")(worker)
+        return abroad.recall(worker)
     _end_processes(worker)
     return None
 
@@ -182,6 +182,7 @@ def _merge(worker: Worker) -> Step:
         return held_back(worker, error, error.advice)
     finally:
         if not worker.standing:
+            mask_for_good(worker)
             WorkerFiles(worker.uid).environment.unlink(missing_ok=True)
     return landed(worker)
 
@@ -199,6 +200,7 @@ def _tear_down(worker: Worker) -> Changes:
         if screen := pane_text(worker):
             write_atomically(tree.files.last_screen, screen)
         tmux_at(worker.tmux_socket).close(worker.uid)
+    mask_for_good(worker)
     tree.files.drop_what_only_a_live_worker_needs()
     return {"merged": merged}
 
@@ -227,9 +229,9 @@ EFFECTS: dict[Effect, Callable[[Worker], Result]] = {
     "merge": _merge,
     "tear_down": _tear_down,
     "restore": _restore,
-    "dispatch": abroad.effect("dispatch"),
-    "bring_home": abroad.effect("bring_home"),
-    "collect": abroad.effect("collect"),
+    "dispatch": abroad.dispatch,
+    "bring_home": abroad.bring_home,
+    "collect": abroad.collect,
 }
 MARK_BUSY: tuple[Effect, ...] = (
     "check_out",

@@ -1,4 +1,4 @@
-"""Dropping what was saved at teardown. Branches are never touched here."""
+"""Dropping what was saved at teardown. No branch of the user's repositories is touched here."""
 
 import os
 
@@ -8,6 +8,7 @@ from ecc_orch.worktrees import spare_pool
 from ecc_orch.worktrees.manifest import progress_refs, read_manifest, saved_ref
 from ecc_orch.worktrees.merged import is_merged
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
+from ecc_orch.worktrees.remove import drop_branch_in_own_clone
 from ecc_state import workers
 from ecc_state.store import Store
 
@@ -29,6 +30,7 @@ def purge(store: Store, uids: list[str], *, even_unmerged: bool, spares: bool, d
         result.dropped.append(worker.id)
         if not dry_run:
             if os.path.isdir(worker.git_dir):
+                drop_branch_in_own_clone(tree)
                 steps = tree.repository.run("for-each-ref", "--format=%(refname)", progress_refs(worker)).split()
                 deletions = "".join(f"delete {ref}\n" for ref in (*steps, saved_ref(worker)))
                 tree.repository.run("update-ref", "--stdin", stdin=deletions.encode())

@@ -10,6 +10,7 @@ from ecc_orch.worktrees.merged import is_merged
 from ecc_orch.worktrees.ownership import Worktree, delete_tree, linked_worktree
 from ecc_orch.worktrees.save import Listing, ignored_roots, list_files, save, save_branch
 from ecc_state.errors import EccError, explain
+from ecc_state.home import ecc_home
 
 
 def save_and_remove(tree: Worktree) -> bool:
@@ -119,6 +120,14 @@ def drop_branch_if_merged(tree: Worktree) -> bool:
         return False
     _drop_branch(tree, tip)
     return True
+
+
+def drop_branch_in_own_clone(tree: Worktree) -> None:
+    """In a host's clone nobody else would ever delete it."""
+    saved, ours = read_manifest(tree.worker), Path(tree.worker.git_dir).is_relative_to(ecc_home().resolve() / "host")
+    tip = tree.repository.commit_of(f"refs/heads/{tree.worker.branch}") if ours else None
+    if tip and saved and tip == saved.branch_tip:
+        _drop_branch(tree, tip)
 
 
 def _drop_branch(tree: Worktree, tip: str) -> None:
