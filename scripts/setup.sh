@@ -50,18 +50,27 @@ install_node_programs() {
   cp tests/package.json .cache/node/installed
 }
 
-# The Temporal server, for workers on other hosts.
-install_temporal() {
-  export PATH="$PATH:$PWD/.cache/temporal/bin"
-  command -v temporal >/dev/null && return
+# from_conda_forge PROGRAM PACKAGE WHAT_NEEDS_IT: into .cache/PROGRAM, or a warning where there is no conda client.
+from_conda_forge() {
+  [ -x ".cache/$1/bin/$1" ] && return
   for conda in micromamba mamba conda; do
     command -v "$conda" >/dev/null || continue
-    echo "Installing Temporal into .cache/temporal ..." >&2
-    "$conda" create --quiet --yes --prefix "$PWD/.cache/temporal" --override-channels --channel conda-forge temporalio-cli >&2
+    echo "Installing $2 into .cache/$1 ..." >&2
+    "$conda" create --quiet --yes --prefix "$PWD/.cache/$1" --override-channels --channel conda-forge "$2" >&2
     return
   done
-  echo "warning: temporal is missing, so workers on other hosts are left out" >&2
-  echo "hint: install micromamba, or Temporal's command line" >&2
+  echo "warning: $2 is missing, so $3 are left out" >&2
+  echo "hint: install it, or micromamba" >&2
+}
+
+install_temporal() {
+  export PATH="$PATH:$PWD/.cache/temporal/bin"
+  command -v temporal >/dev/null || from_conda_forge temporal temporalio-cli "workers on other hosts"
+}
+
+# Only the tests of reftable repositories use it. The others keep to the system's git.
+install_reftable_git() {
+  [[ "$(git init -h 2>&1)" = *ref-format* ]] || from_conda_forge git "git>=2.45" "reftable repositories"
 }
 
 need git git

@@ -183,10 +183,12 @@ def test_a_turn_that_ends_with_background_work_is_not_done(world, model):
         "prompt": model.script({"hold": finish, "text": "x"}),
         "subagent_type": "general-purpose",
     }
-    marker = model.script({"tool": ("Agent", task)}, {"text": "Launched."})
-    world.launch({"api": {"task": marker}}, agent="claude")
+    marker = edit_and_commit(model, "api", {"tool": ("Agent", task)}, {"text": "Launched."})
+    world.launch({"api": {"task": marker}}, agent="claude", permissions="edit", autoMerge=True)
     until(lambda: any("background work" in str(event["detail"].get("reason")) for event in world.events()))
     assert "timed out" in world.refused("wait", "s", "--timeout", "2")
+    assert world.workers()["api"]["state"] == "running"
+    assert world.git("log", "--format=%s", "main..orchestrator-s-api") == "Add api"
     finish.set()
     world.await_worker("api", attention="idle")
 

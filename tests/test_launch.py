@@ -2,14 +2,25 @@ import json
 import os
 import socket
 import stat
+import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+from ecc_state.records import State
 from tests.support.comparing import assert_contains
 from tests.support.world import PEER, until
 
 DUMP_ENV = "env -0 > {repo_root}/../../env-{worker_slug}; echo >> {repo_root}/../../env-{worker_slug}"
+SLOW_STARTER = """
+import json, os, sys, termios, time
+time.sleep(3)
+termios.tcflush(0, termios.TCIFLUSH)
+with open("got", "a") as file:
+    print(json.dumps({"prompt": sys.argv[-1], "env": dict(os.environ)}), file=file)
+time.sleep(600)
+"""
 
 
 def environment_of(world, slug):
@@ -206,6 +217,40 @@ def test_a_slow_checkout_holds_up_nobody_and_is_not_taken_for_dead(world):
     run.communicate()
     world.ecc("restart", "slow0")
     assert {worker["state"] for worker in world.workers().values()} == {"running"}
+
+
+def test_a_checkout_of_20_seconds_stays_starting_under_a_pass_each_second(world):
+    world.configure("[supervisor]\nhealthIntervalSeconds = 1\n")
+    hook = f"#!/bin/sh\necho $PWD >> {world.root}/checkouts; touch marker; sleep 20\n"
+    world.write(world.repo / ".git/hooks/post-checkout", hook, mode=0o755)
+    started = world.launch({"api": "sleep 600"})["api"]
+    kinds = [event["kind"] for event in world.events("s/api")]
+    assert [kind for kind in kinds if kind in get_args(State)] == ["queued", "starting", "running"]
+    assert world.await_file("checkouts").split() == [started["worktree"]]
+    assert (started["attention"], Path(started["worktree"], "marker").exists()) == (None, True)
+
+
+@pytest.mark.parametrize("agent", ["claude", "mine"])
+def test_a_slow_starter_gets_a_60_kb_prompt_and_500_variables_unchanged_and_once(world, agent):
+    program = world.write("agent.py", SLOW_STARTER)
+    world.script("claude", f'exec {sys.executable} {program} "$@"')
+    world.configure("[agents.mine]\ncommand = 'claude \"$(cat {task_file})\"'\n")
+    task = " \"quoted\" $HOME `id` 'single' {task} \\ \n".lstrip() * 1600 + "end;"
+    many = {f"V{number}": f'it\'s "{number}"\n$HOME;' for number in range(500)}
+    worktree = world.launch({"api": {"task": task}}, agent=agent, env=many)["api"]["worktree"]
+    (got,) = map(json.loads, world.await_file(Path(worktree, "got")).splitlines())
+    assert len(task) > 60_000
+    assert got["prompt"].count(task) == got["prompt"].count("end;") == 1
+    assert got["env"].items() >= many.items()
+
+
+def test_a_plan_with_a_byte_order_mark_runs_and_one_with_a_misspelt_key_does_not(world):
+    assert 'unknown key "setpu"\nhint: did you mean "setup"?' in world.refused(
+        "run", world.plan({"a": "true"}, setpu="x")
+    )
+    plan = world.plan({"api": "echo ran"})
+    world.ecc("run", "--wait", world.write(plan, "\ufeff" + plan.read_text()))
+    assert world.ecc("logs", "api").stdout == "ran\n"
 
 
 def test_a_missing_program_is_a_failed_launch(world):

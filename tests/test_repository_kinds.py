@@ -1,9 +1,16 @@
 """Hooks, repository formats, and many processes sharing one repository and one store."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from ecc_orch.supervisor import client
+from ecc_orch.views.changes import progress
+from ecc_state import workers as recorded
+from ecc_state.store import Store
+from tests.support.repository_formats import OTHER_FORMATS, make_repo_with
 from tests.support.world import ECC
 from tests.test_restore import COMMIT, ODD_HISTORIES, ORDINARY, files, finish, round_trip
 
@@ -39,12 +46,10 @@ def test_git_variables_that_name_another_repository_are_ignored(world):
     assert files(other) == before
 
 
-@pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
+@pytest.mark.parametrize("option", OTHER_FORMATS)
 def test_other_repository_formats(empty_world, option):
     world = empty_world
-    if world.run("git", "init", option, "probe", code=None).returncode:
-        pytest.skip(f"{world.git('version')} has no {option}; reftable needs 2.45")
-    world.make_repo(None, option)
+    make_repo_with(world, option)
     odd = {name: ODD_HISTORIES[name] for name in ("detached", "merging", "rebasing")}
     worktrees = finish(world, {"api": ORDINARY, "done": "git commit -qm Done --allow-empty", **odd})
     assert world.ecc("diff", "api", "--name-only").stdout.split() == ["app.py", "done.txt", "new.txt"]
@@ -74,7 +79,7 @@ def test_twelve_launches_from_a_remote_branch_on_a_new_store_then_parallel_down(
     assert (world.repo / ".git/config").read_text() == config
 
 
-def test_polling_never_takes_a_lock_from_a_committing_worker(world):
+def test_polling_never_takes_a_lock_from_a_committing_worker(world, monkeypatch):
     commits = """
         set -e; n=0
         until [ $n -ge 200 ] && [ -e "$HOME/../polled" ]; do
@@ -82,8 +87,19 @@ def test_polling_never_takes_a_lock_from_a_committing_worker(world):
         done
     """
     world.launch({"api": commits})
-    for _ in range(4):
-        all_at_once(world, [["diff", "api"], ["orchestrate:status"], ["orchestrate:status", "s"]])
+    monkeypatch.setenv("ECC_HOME", str(world.state))
+    with Store.open() as store:
+        (api,) = recorded.standing(store)
+    rounds = [["diff", "api"], ["orchestrate:status"], ["orchestrate:status", "s"]]
+    with ThreadPoolExecutor() as pool:  # a command takes longer than 50 ms to start, so those polls are made from here
+        commands = pool.submit(lambda: [all_at_once(world, rounds) for _ in range(4)])
+        while not commands.done() or (progress(api)["commits"] or 0) < 200:
+            assert client.call("forecast", [api.uid]) == []
+            assert progress(api)["uncommitted"] is not None
+            with Store.open() as store:
+                assert recorded.get(store, api.uid).state == "running", world.ecc("logs", "api").stdout
+            time.sleep(0.05)
+        commands.result()
     world.write("polled", "")
     world.ecc("wait", "s")
     assert int(world.git("rev-list", "--count", "main..orchestrator-s-api")) >= 200

@@ -141,13 +141,15 @@ def test_similar_names_and_odd_panes_in_the_users_tmux(world):
     assert world.tmux("list-panes", "-a", "-F", "#{session_name}").split() == ["s", "s-long"]
 
 
-def test_a_late_report_from_an_earlier_attempt_does_not_touch_the_new_one(world):
-    world.launch({"api": "echo $ECC_RESULT_FILE >> {repo_root}/../../results; sleep 600"})
-    first = world.await_file("results").strip()
-    again = world.json("restart", "api")["workers"][0]
-    world.ecc("report", "--summary", "late", env={"ECC_RESULT_FILE": first})
+@pytest.mark.parametrize("restarts", [1, 0], ids=["restarted", "launched again"])
+def test_a_late_report_from_an_earlier_attempt_does_not_touch_the_new_one(world, restarts):
+    plan = {"api": "echo $ECC_RESULT_FILE $ECC_OWNER >> {repo_root}/../../results; sleep 600"}
+    world.launch(plan)
+    first = dict(zip(("ECC_RESULT_FILE", "ECC_OWNER"), world.await_file("results").split(), strict=True))
+    again = world.json("restart", "api")["workers"][0] if restarts else world.launch(plan, replaceExisting=True)["api"]
+    world.ecc("report", "--summary", "late", env=first, code=0 if restarts else None)
     now = world.workers()["api"]
-    assert (now["state"], now["pid"], now["restarts"], now["report"]) == ("running", again["pid"], 1, None)
+    assert (now["state"], now["pid"], now["restarts"], now["report"]) == ("running", again["pid"], restarts, None)
 
 
 def test_reports(world):
@@ -269,6 +271,30 @@ def test_a_jump_of_the_clock_calls_nobody_stuck(monkeypatch, tmp_path):
         health.run()
     assert set(verdicts[:30]) == {None}
     assert verdicts[-1] == "stuck"
+
+
+def test_a_jump_of_the_clock_is_caught_up_with_one_run(world):
+    script = """
+import datetime, queue, apscheduler.executors.base, apscheduler.schedulers.base
+from ecc_orch.supervisor import schedule
+
+class Clock(datetime.datetime):
+    ahead = datetime.timedelta()
+    now = classmethod(lambda cls, zone: datetime.datetime.now(zone) + cls.ahead)
+
+apscheduler.schedulers.base.datetime = apscheduler.executors.base.datetime = Clock
+hourly, ticks = queue.Queue(), queue.Queue()
+schedule.run_periodically({lambda: hourly.put(1): 3500, lambda: ticks.put(Clock.ahead): 0.05})
+hourly.get()
+ticks.get(), ticks.get()
+Clock.ahead = datetime.timedelta(hours=8)
+hourly.get()
+for _ in range(5):
+    while not ticks.get():
+        pass
+print(hourly.qsize(), "more")
+"""
+    assert world.run(sys.executable, "-c", script).stdout == "0 more\n"
 
 
 def test_a_mistyped_worker_never_means_another_session(world):

@@ -86,8 +86,8 @@ def test_only_worktrees_that_ecc_made_are_removed(world):
     before = files(world.repo.parent)
 
     for target in (".", world.repo, "feature", worktrees["handmade"]):
-        assert "there is no" in world.refused("down", target, "--force")
-    assert "there is no" in world.refused("gc", world.repo, "--saved", "--force")
+        for command in (["merge"], ["down", "--force"], ["gc", "--saved", "--force"]):
+            assert "there is no" in world.refused(*command, target)
     assert world.refused("down", "s", "--force").count("is not the worktree that ecc made") == 3
     assert files(world.repo.parent) == before
 

@@ -66,16 +66,33 @@ def test_an_agent_from_the_config_at_a_dialog_gets_no_keys(world, screen, attent
     )
 
 
-def test_a_message_arrives_once_although_the_first_look_at_the_pane_fails(world):
-    real = os.readlink(world.bin / "tmux")
-    world.script(
-        "tmux", f'case "$*" in *load-buffer*) rm {world.root}/fail 2>/dev/null && exit 1;; esac; exec {real} "$@"'
+def test_a_dialog_that_outlasts_the_stall_limit_alerts_once_and_gets_no_keys(world):
+    program = world.write("agent.py", STAND_IN)
+    world.configure(
+        f"[agents.mine]\ncommand = '{sys.executable} {program}'\n"
+        f"[alerts]\ncommand = 'echo $ECC_ALERT >> {world.root}/alerts'\n"
+        "[supervisor]\nhealthIntervalSeconds = 0.2\ntoolTimeoutSeconds = 0.5\n"
     )
+    worktree = Path(world.launch({"api": {}}, agent="mine", agentArgs=["allow this command? "])["api"]["worktree"])
+    world.await_file("alerts")
+    passes = set()
+    until(lambda: passes.add(world.json("supervisor", "status")["lastHealthPassAt"]) or len(passes) > 6)
+    assert world.workers()["api"]["attention"] == "permission"
+    assert (world.await_file("alerts"), (worktree / "keys").read_bytes()) == ("permission\n", b"")
+
+
+@pytest.mark.parametrize("step", ["list-panes", "capture-pane", "load-buffer"])
+def test_a_message_arrives_once_although_the_first_look_at_the_pane_fails(world, step):
+    real = os.readlink(world.bin / "tmux")
+    note = f'case "$*" in *load-buffer*) echo try >> {world.root}/tries;; esac'
+    fail = f'case "$*" in *{step}*) rm {world.root}/fail 2>/dev/null && exit 1;; esac'
+    world.script("tmux", f'{note}; {fail}; exec {real} "$@"')
     world.launch({"api": "cat > {repo_root}/../../heard"})
     failure = world.write("fail", "")
     world.ecc("send", "api", "hello")
     world.await_worker("api", queuedMessages=0)
     assert (world.await_file("heard"), failure.exists()) == ("hello\n", False)
+    assert len(world.await_file("tries").split()) == (2 if step == "load-buffer" else 1)
 
 
 @pytest.mark.parametrize("step", ["load-buffer", "paste-buffer"])

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from ecc_orch.checkpoints import links
 from tests.support.chats import Chat, bare_remote, commit, sessions_behind, trailers
+from tests.support.repository_formats import OTHER_FORMATS, make_repo_with
 from tests.support.world import until
 
 KEY = "ghp_" + "ab" * 18
@@ -371,16 +373,19 @@ def test_a_failure_of_ours_blocks_no_commit_and_loses_no_checkpoint(enabled):
     assert enabled.git("log", "-1", "--format=%s") == "Unlinked"
 
 
-@pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
-def test_other_repository_formats(elsewhere, option):
-    if elsewhere.run("git", "init", option, "probe", code=None).returncode:
-        pytest.skip(f"{elsewhere.git('version')} has no {option}; reftable needs 2.45")
-    elsewhere.make_repo(None, option)
+@pytest.mark.parametrize("option", ["--object-format=sha1", *OTHER_FORMATS])
+def test_work_is_linked_merged_and_removed_alike_in_each_repository_format(elsewhere, option):
+    make_repo_with(elsewhere, option)
     elsewhere.ecc("enable")
-    chat = Chat(elsewhere).turn("a.py")
-    linked = commit(elsewhere)
-    elsewhere.git("commit", "-q", "--amend", "-m", "Amended")
-    assert trailers(elsewhere) == linked
+    worktree = Path(elsewhere.launch({"api": "true"})["api"]["worktree"])
+    elsewhere.ecc("wait", "s")
+    chat = Chat(elsewhere, worktree).turn("a.py")
+    (linked,) = commit(elsewhere, cwd=worktree)
+    elsewhere.git("commit", "-q", "--amend", "-m", "Amended", cwd=worktree)
+    elsewhere.ecc("merge", "s")
+    elsewhere.ecc("down", "s")
+    assert (worktree.exists(), elsewhere.branches()) == (False, ["main"])
+    assert trailers(elsewhere, ":/Amended") == [linked]
     assert elsewhere.ecc("checkpoint", "blame", "a.py:1", "--transcript").stdout == chat.path.read_text()
 
 

@@ -169,6 +169,10 @@ def test_all_130_children_are_read_and_none_is_sent_again(world, hub):
     world.ecc("epic", "claim", number)
     assert len(world.json("epic", "decompose", number, "--sub-issues")["children"]) == 130
     assert len(hub.issues) == 131
+    assert not [request for request in hub.writes() if "sub_issue" in request.path]
+    written = len(hub.writes())
+    world.ecc("epic", "decompose", number, "--sub-issues")
+    assert len(hub.writes()) == written
     before = world.json("work-items", "--limit", 200)
     hub.intercept = lambda _, path: "500" if "&page=3" in path or "?page=3" in path else None
     world.refused("epic", "decompose", number)

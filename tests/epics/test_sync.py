@@ -1,5 +1,6 @@
 """`ecc work-items sync-github`, and the client beneath it."""
 
+import functools
 import json
 import sqlite3
 import time
@@ -109,23 +110,24 @@ def test_5000_items_take_a_request_for_each_hundred_and_a_second_sync_writes_not
 
 
 def test_a_rate_limit_is_waited_out_and_local_commands_show_what_they_have(world, hub):
-    hub.add_issue("Cart", labels=["epic"])
+    for number in range(30):
+        hub.add_issue(f"Cart {number}", labels=["epic"])
     world.ecc("epic", "list")
-    reset = int(time.time()) + 4
-    limit = (
-        "reply",
-        403,
-        {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(reset)},
-        {"message": "API rate limit"},
-    )
-    hub.intercept = lambda *_: limit if time.time() < reset else None
+
+    def limited_until(reset):
+        headers = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(reset)}
+        return ("reply", 403, headers, {"message": "API rate limit"}) if time.time() < reset else None
+
+    hub.intercept = lambda *_: limited_until(int(time.time()) + 600)
     listed = world.json("epic", "list")
-    assert (listed["stale"], listed["count"]) == (True, 1)
+    assert (listed["stale"], listed["count"]) == (True, 30)
     hub.requests.clear()
     assert "Stale: GitHub's rate limit lasts until" in world.ecc("status").stdout
     world.ecc("work-items")
     world.ecc("epic", "list", "--cached")
     assert hub.requests == []
+    soon = functools.cache(lambda: int(time.time()) + 3)  # counted from the first request
+    hub.intercept = lambda *_: limited_until(soon())
     assert "waiting" in world.ecc(*SYNC).stderr
     assert [request.status for request in hub.requests] == [403, 304]
     assert "Stale" not in world.ecc("status").stdout

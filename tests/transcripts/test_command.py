@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from tests.transcripts.conftest import ECC
-from tests.transcripts.generate import call, jsonl, result, write_realistic
+from tests.transcripts.generate import call, jsonl, record, result, write_realistic
 
 # A child's peak memory starts at its parent's size, so a small process starts it and measures.
 MEASURED = (
@@ -46,17 +46,40 @@ def test_the_new_signals(transcript, loop_status):
     assert repeated == {"type": "repeated_tool_calls", "cycleLength": 1, "count": 6, "tools": ["Bash"]}
 
 
-def test_a_200_mb_line_is_read_in_under_100_mb(transcript, loop_status):
+def test_a_stuck_call_is_signalled_however_the_transcript_was_saved(transcript, loop_status):
+    def judged(content):
+        transcript.write_bytes(content)
+        [session] = sessions(loop_status("--json"))
+        return session["eventCount"], session["parseErrors"], [found["type"] for found in session["signals"]]
+
+    stuck = jsonl(call("a", command="sleep 9"))
+    assert judged(b"\xef\xbb\xbf" + stuck.replace(b"\n", b"\r\n")) == (1, 0, ["pending_bash_tool_result"])
+    assert judged(stuck + b"null\n") == (1, 1, ["pending_bash_tool_result", "transcript_parse_errors"])
+    assert judged(stuck + jsonl(result("a")).rstrip() + jsonl(record("user", 2, "Thanks"))) == (3, 0, [])
+
+
+def test_600_mb_with_a_200_mb_line_is_read_in_under_100_mb_and_then_only_what_is_new(transcript, loop_status):
     before, after = jsonl(result("a", output="@")).split(b"@")
     with open(transcript, "wb") as file:
         file.write(jsonl(call("a")) + before)
         file.writelines([(b"x" * 990 + rb"\"q\"\\\n ") * 1000] * 200)
-        file.write(after + jsonl(call("b")))
-    done = loop_status("--json", program=MEASURED)
+        file.write(after)
+        file.writelines([jsonl(record("user", 2, "x" * 100_000))] * 4000)
+        file.write(jsonl(call("b")))
+    assert transcript.stat().st_size > 600_000_000
+    first = loop_status("--json", program=MEASURED)
+    with open(transcript, "r+b") as file:
+        file.seek(300_000_000)
+        file.write(b"\nwhoever reads this again finds an error\n")
+        file.seek(0, 2)
+        file.write(jsonl(call("c", command="x" * 1000)))
+    second = loop_status("--json", program=MEASURED)
     transcript.unlink()
-    [session] = sessions(done)
-    assert (session["eventCount"], [found["toolUseId"] for found in session["signals"]]) == (3, ["b"])
-    assert int(done.stderr) < 100
+    for done, events, pending in ((first, 4003, ["b"]), (second, 4004, ["b", "c"])):
+        [session] = sessions(done)
+        assert (session["eventCount"], session["parseErrors"]) == (events, 0)
+        assert [found["toolUseId"] for found in session["signals"]] == pending
+        assert int(done.stderr) < 100
 
 
 def test_large_transcripts_read_side_by_side(transcript, loop_status):

@@ -41,6 +41,7 @@ CASES = {
     "a few retries": (runs(*FAILING[:4]), []),
     "distinct edits to one file": (runs(*map(edit, range(6))), []),
     "commands alike for 300 characters": (runs(*(("x" * 300 + str(n), "") for n in range(6))), []),
+    "9, 5, then 2 failures": (runs(*(("pytest", f"{n} failed") for n in (9, 5, 2))), []),
     "fewer failures each time": (runs(*(("pytest", f"{n} failed") for n in (9, 7, 5, 4, 3, 2))), []),
     "new edits between equal failures": (runs(*(step for n in range(6) for step in (edit(n), FAILING[0]))), []),
     "two calls in turn": (runs(*[("a", "1"), ("b", "2")] * 3), REPEATED),

@@ -5,9 +5,14 @@ from contextlib import closing
 
 import pytest
 
+from ecc_orch.supervisor.spending import record_spending
 from ecc_orch.usage.tally import tally
+from ecc_orch.views.workers import spending
+from ecc_state import workers
 from ecc_state.errors import EccError
 from ecc_state.records import Tokens
+from ecc_state.store import Store
+from tests.support.records import a_worker
 from tests.usage.stores import AT, SAMPLES, append, export, opencode_database, opencode_files, reply, summed
 
 THREADS = [f"01a2d059-8980-7073-aea9-00000000000{number}" for number in range(3)]
@@ -100,6 +105,16 @@ def test_unknown_opencode_layouts_are_unreadable(tmp_path):
     for store in (tmp_path / "next.db", tmp_path / "storage", append(tmp_path / "text.db", "not a database")):
         with pytest.raises(EccError, match="unreadable"):
             tally("opencode", store, "s")
+
+
+def test_a_worker_whose_store_is_unreadable_is_not_shown_as_free(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "next.db")) as database:
+        database.execute("CREATE TABLE conversations (id)")
+    worker = a_worker(agent="opencode", state="running", conversation_id="c", transcript=str(tmp_path / "next.db"))
+    with Store.open() as store:
+        workers.record_launch(store, [worker])
+        record_spending(store, worker)
+        assert spending([workers.get(store, worker.uid)]) == {"tokens": None, "costUsd": None, "cost": "unreadable"}
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "homemade"])
