@@ -18,8 +18,8 @@ def briefed_task(worker: Worker) -> str:
     with Store.open() as store:
         earlier = prerequisites(workers.dependencies(store, worker))
     reports = [f"- {other.name}: {other.report.summary if other.report else 'completed'}" for other in earlier]
-    fitted = (report.encode()[: _REPORT_BYTES // len(reports)].decode(errors="ignore") for report in reports)
-    listed = "\n".join(report.replace("\0", "").replace("\n", "\n  ") for report in fitted)
+    indented = (report.replace("\0", "").replace("\n", "\n  ").encode() for report in reports)
+    listed = "\n".join(report[: _REPORT_BYTES // len(reports)].decode(errors="ignore") for report in indented)
     task = _with_scope(worker)
     return (
         f"{task}\n\nThis worktree already holds the work of these tasks, which reported:\n{listed}" if earlier else task

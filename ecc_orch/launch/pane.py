@@ -29,7 +29,7 @@ from ecc_state.records import Worker
 from ecc_state.store import Store
 
 _RUNNER = Path(__file__).parent.parent / "system" / "runner.py"
-_LONGEST_PROMPT = 130_000
+_LONGEST_PROMPT = 130_000  # Linux takes 131,072 bytes in one argument
 
 
 def open_pane(worker: Worker) -> str | None:
@@ -122,17 +122,26 @@ def _invocation(worker: Worker, attempt: AttemptFiles) -> Invocation:
     elif worker.pipeline:
         text = briefed_task(worker)
     else:
-        text = prompt(spec.mode, task=briefed_task(worker), branch=worker.branch)
-        text += "\n" + prompt("check", check=shell_command(worker, spec.check)) if spec.check else ""
-        if spec.mode == "headless" and (waiting := messages.as_prompt(worker)):  # it has no other way to get them
-            fits = len(f"{text}{waiting}".encode()) < _LONGEST_PROMPT
-            text = f"{text if fits else f'Your task is in {coordination.task_file(worker)}.'}\n\n{waiting}"
+        text = _first_prompt(worker)
     if spec.check:
         worker = replace(worker, spec=replace(spec, check=shell_command(worker, spec.check)))
     admin = Worktree(worker).confirmed_admin()
     return agent.invocation(
         Start(worker, text, resume, attempt.folder, attempt.outbox, _hook(worker, attempt), env, admin)
     )
+
+
+def _first_prompt(worker: Worker) -> str:
+    spec = worker.spec
+    check = "\n" + prompt("check", check=shell_command(worker, spec.check)) if spec.check else ""
+    waiting = messages.as_prompt(worker) if spec.mode == "headless" else ""  # it has no other way to get them
+
+    def around(task: str) -> str:
+        return prompt(spec.mode, task=task, branch=worker.branch) + check + (f"\n\n{waiting}" if waiting else "")
+
+    whole = around(briefed_task(worker))
+    fits = len(whole.encode()) < _LONGEST_PROMPT
+    return whole if fits else around(f"Your task is in {coordination.task_file(worker)}.")
 
 
 def _hook(worker: Worker, attempt: AttemptFiles) -> str:

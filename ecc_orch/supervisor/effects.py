@@ -26,7 +26,6 @@ from ecc_orch.supervisor.alerts import announce
 from ecc_orch.supervisor.checks import run_check
 from ecc_orch.supervisor.delivery import deliver
 from ecc_orch.supervisor.spending import record_spending
-from ecc_orch.system import processes
 from ecc_orch.system.ports import free_ports
 from ecc_orch.system.tmux import TmuxError, tmux_at
 from ecc_orch.worker_files import AttemptFiles, WorkerFiles
@@ -83,7 +82,13 @@ def _changing(worker: Worker) -> Iterator[tuple[Worktree, bool]]:
 
 
 def abandon_job(worker: Worker) -> None:
-    processes.end(job_owner(worker))
+    _end(job_owner(worker))
+
+
+def _end(owner: str, root: Callable[[], int | None] = lambda: None) -> None:
+    from ecc_orch.system import processes  # a launch does not wait for psutil to load
+
+    processes.end(owner, root)
 
 
 def _check_out(worker: Worker) -> Changes:
@@ -123,7 +128,7 @@ def _end_processes(worker: Worker) -> None:
         abandon_job(worker)  # a dead supervisor's check may still be running
     if this.folder.exists() or last.folder.exists():
         this.forbid_start()
-        processes.end(worker.uid, lambda: this.live_runner() or last.live_runner())
+        _end(worker.uid, lambda: this.live_runner() or last.live_runner())
         _tally(worker)
 
 

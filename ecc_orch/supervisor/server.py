@@ -10,8 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ecc_orch.supervisor.client import SOCKET_NAME, build, log_path
+from ecc_orch.supervisor.client import build
 from ecc_orch.supervisor.process import leave
+from ecc_orch.supervisor.reaching import SOCKET_NAME, log_path
 from ecc_state.errors import EccError, explain
 
 log = logging.getLogger(__name__)

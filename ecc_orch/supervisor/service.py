@@ -15,6 +15,7 @@ from ecc_orch.launch.accept import accept
 from ecc_orch.launch.order import Order
 from ecc_orch.launch.pane import install_shim
 from ecc_orch.output_log import rotate_if_large
+from ecc_orch.redaction import redact_lightly
 from ecc_orch.supervisor.epics import EpicRefresh
 from ecc_orch.supervisor.health import HealthPass
 from ecc_orch.supervisor.loop import SWEEP_SECONDS, Loop
@@ -73,7 +74,9 @@ class Service:
             time.sleep(0.1)
         from ecc_orch.supervisor.schedule import run_periodically
 
-        tmux_at(tmux_socket())  # loads libtmux, so that the next launch need not
+        # These load libraries and compile patterns, so that the next launch need not.
+        tmux_at(tmux_socket())
+        redact_lightly("")
         sweep_seconds = min(SWEEP_SECONDS, self._settings.idle_exit_seconds)
         interval = self._settings.health_interval_seconds
         run_periodically(

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import cache
@@ -35,6 +36,7 @@ _FIELDS = (
     "pane_tty",
     "session_name",
 )
+_LIST = ("list-panes", "-a", "-F", ":".join(f"#{{{field}}}" for field in _FIELDS))
 
 
 class TmuxError(EccError):
@@ -59,6 +61,9 @@ class Pane(Struct, frozen=True):
     session_name: str
 
 
+_NOT_LISTED: tuple[float, list[Pane]] = (float("-inf"), [])
+
+
 class Window(Struct, frozen=True):
     """What a worker's pane should be."""
 
@@ -79,6 +84,7 @@ class Tmux:
         self.socket = socket
         self._server = libtmux.Server(socket_path=socket)
         self._opening = threading.Lock()
+        self._after_opening = _NOT_LISTED
         self._overdue: Future[tmux_cmd] | None = None
 
     def _call(self, *commands: Sequence[str]) -> list[str]:
@@ -118,13 +124,11 @@ class Tmux:
 
     def panes(self) -> list[Pane]:
         try:
-            lines = self._call(["list-panes", "-a", "-F", ":".join(f"#{{{field}}}" for field in _FIELDS)])
+            return _parse_panes(self._call(_LIST))
         except TmuxError as error:
             if _NO_SERVER.search(error.message) or "no current target" in error.message:
                 return []
             raise
-        rows = (line.split(":", len(_FIELDS) - 1) for line in lines)
-        return [Pane(row[0], row[1], int(row[2] or 0), row[3] == "1", row[4] == "1", *row[5:]) for row in rows]
 
     def titled_panes(self, session_name: str) -> dict[str, tuple[Pane, str]]:
         """For a session that the Node ECC made: each pane and its program, by the pane's title."""
@@ -140,21 +144,26 @@ class Tmux:
 
     def open(self, window: Window) -> Pane | None:
         """Start the window's program, unless this attempt already has a pane. Then that pane is returned."""
+        asked_at = time.monotonic()
         with self._opening:
-            panes = self.panes()
+            # Whoever had to wait for another opening goes by the list that came with it.
+            (listed_at, listed), self._after_opening = self._after_opening, _NOT_LISTED
+            panes = listed if listed_at > asked_at else self.panes()
             earlier = next((pane for pane in panes if pane.worker == window.worker), None)
             if earlier and earlier.attempt == window.attempt:
                 return earlier
             target, create = self._creation(window, earlier, panes)
             # One invocation: a program that exits at once must not take its pane, or its output, with it.
-            self._call(
+            lines = self._call(
                 *create,
                 ["set-option", "-p", "-t", target, "remain-on-exit", "on"],
                 ["set-option", "-p", "-t", target, "@ecc_worker", window.worker],
                 ["set-option", "-p", "-t", target, "@ecc_attempt", window.attempt],
                 ["select-pane", "-t", target, "-T", window.name],
                 ["pipe-pane", "-t", target, _literal(f"exec cat >> {shlex.quote(str(window.log))}").replace("%", "%%")],
+                _LIST,
             )
+            self._after_opening = (time.monotonic(), _parse_panes(lines))
             return None
 
     def _creation(self, window: Window, earlier: Pane | None, panes: list[Pane]) -> tuple[str, list[list[str]]]:
@@ -179,6 +188,7 @@ class Tmux:
     def close(self, worker: str) -> None:
         # Closing a server's last pane ends the server, which must not happen under a window being opened.
         with self._opening:
+            self._after_opening = _NOT_LISTED
             if pane := self.pane_of(worker):
                 self._call(["kill-pane", "-t", pane.id])
 
@@ -229,6 +239,12 @@ class Tmux:
             return [*tmux, "switch-client", "-t", pane.session]
         # With TMUX set, tmux takes a terminal that reuses a dead pane's tty for one of its own, and refuses it.
         return ["env", "-u", "TMUX", *tmux, "attach-session", "-t", pane.session]
+
+
+def _parse_panes(lines: list[str]) -> list[Pane]:
+    rows = (line.split(":", len(_FIELDS) - 1) for line in lines)
+    whole = (row for row in rows if len(row) == len(_FIELDS))  # a user's hook may print too
+    return [Pane(row[0], row[1], int(row[2] or 0), row[3] == "1", row[4] == "1", *row[5:]) for row in whole]
 
 
 def needs_the_terminal(attach_argv: Sequence[str]) -> bool:

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from ecc_orch.system import processes
 from ecc_orch.worktrees import seeds, spares
 from ecc_orch.worktrees.manifest import Saved, read_manifest, write_manifest
 from ecc_orch.worktrees.merged import is_merged
@@ -90,6 +89,8 @@ def _revive(tree: Worktree, admin: Path) -> None:
 
 
 def _require_unused(tree: Worktree) -> None:
+    from ecc_orch.system import processes  # a launch does not wait for psutil to load
+
     with tree.lock:
         nested = [path for path in tree.repository.worktrees() if path.startswith(f"{tree.path}/")]
     if nested := [path for path in nested if os.path.exists(path)]:

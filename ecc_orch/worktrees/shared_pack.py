@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ecc_orch.system.environment import OWNER
 from ecc_orch.system.git import Git
+from ecc_orch.worktrees import spare_pool
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
 from ecc_state.errors import EccError
 from ecc_state.home import ecc_home, private_dir
@@ -31,7 +32,8 @@ def prepare(planned: list[Worker]) -> None:
     starting = [worker for worker in planned if not worker.spec.depends_on][: planned[0].spec.max_parallel]
     with suppress(OSError):
         large = os.path.getsize(Path(planned[0].git_dir, "index")) > _SMALLEST_INDEX_BYTES
-        if len(starting) >= _FEWEST_WORKERS and large and shutil.disk_usage(ecc_home()).free > _FREE_BYTES:
+        many = large and len(starting) - spare_pool.count_for(planned[0].git_dir) >= _FEWEST_WORKERS
+        if many and shutil.disk_usage(ecc_home()).free > _FREE_BYTES:
             threading.Thread(target=_build, args=(starting[0],), daemon=True).start()
 
 
@@ -45,7 +47,7 @@ def _build(worker: Worker) -> None:
         options = ("--quiet", "--revs", "--compression=0", "--no-reuse-object", "--window=0")
         try:
             git.with_env(**_objects_in(folder, worker)).run(
-                "pack-objects", *options, f"{folder}/pack/files", stdin=f"{content}\n".encode()
+                "-c", "core.fsync=none", "pack-objects", *options, f"{folder}/pack/files", stdin=f"{content}\n".encode()
             )
         except EccError:
             delete_tree(folder)

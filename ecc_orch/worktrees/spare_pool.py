@@ -65,8 +65,8 @@ def add(spare: Spare, folder: Path, settings: SpareSettings) -> None:
     trim(settings)
 
 
-def any_for(git_dir: str) -> bool:
-    return any(spare.git_dir == git_dir for spare in _ready())
+def count_for(git_dir: str) -> int:
+    return sum(spare.git_dir == git_dir for spare in _ready())
 
 
 def take(choose: Callable[[list[Spare]], Spare | None], folder: Path) -> Spare | None:

@@ -114,7 +114,7 @@ def _verify(git: Git) -> None:
 def move_in(tree: Worktree, admin: Path) -> None:
     """Put a spare, if one fits, in a worktree that has no files yet. The checkout then writes only what differs."""
     with _if_possible(tree):
-        wanted = spare_pool.any_for(tree.worker.git_dir) and spare_pool.is_beside(tree.path, admin)
+        wanted = spare_pool.count_for(tree.worker.git_dir) and spare_pool.is_beside(tree.path, admin)
         if wanted and (recipe := _recipe(tree, admin)):
             _move_in(tree, admin, recipe)
 

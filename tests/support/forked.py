@@ -6,7 +6,7 @@ import sys
 import types
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["ecc_cli.main", "ecc_cli.commands.epic", "ecc_orch.epics.completion", __name__])
+_context.set_forkserver_preload(["ecc_cli.app", "ecc_cli.commands.epic", "ecc_orch.epics.completion", __name__])
 
 
 def _run(arguments, folder, env, log):
