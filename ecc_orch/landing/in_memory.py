@@ -1,21 +1,15 @@
 """Merges and commits that touch no index and no file."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ecc_orch.system.git import Git
+from ecc_orch.system.git import AS_ECC, Git
 from ecc_state.records import Landing
 
-_ECC = {
-    f"GIT_{role}_{key}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for key, value in (("NAME", "ecc"), ("EMAIL", "ecc@localhost"))
-}
 # With a fixed time the same content gives the same commit, so results can be remembered by its id.
-_PROVISIONAL = _ECC | {f"GIT_{role}_DATE": "@4000000000 +0000" for role in ("AUTHOR", "COMMITTER")}
+_PROVISIONAL = AS_ECC | {f"GIT_{role}_DATE": "@4000000000 +0000" for role in ("AUTHOR", "COMMITTER")}
 
 
 class Merge(Struct, frozen=True):
@@ -46,19 +40,14 @@ def merge(git: Git, ours: str, theirs: str) -> Merge:
 def commit(git: Git, tree: str, parents: Iterable[str], message: str, *, at: str | None = None) -> str:
     """In the user's name, or in ecc's if git knows none."""
     if git.attempt("var", "GIT_COMMITTER_IDENT")[0]:
-        git = git.with_env(**_ECC)
+        git = git.with_env(**AS_ECC)
     dated = git.with_env(GIT_AUTHOR_DATE=at, GIT_COMMITTER_DATE=at) if at else git
-    return _commit_tree(dated, tree, parents, message)
+    return dated.commit_tree(tree, parents, message)
 
 
 def provisional_commit(git: Git, tree: str, parents: Iterable[str]) -> str:
     """One that is only merged with, and never enters anyone's history."""
-    return _commit_tree(git.with_env(**_PROVISIONAL), tree, parents, "provisional")
-
-
-def _commit_tree(git: Git, tree: str, parents: Iterable[str], message: str) -> str:
-    options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
-    return git.run("commit-tree", *options, tree, stdin=os.fsencode(message) + b"\n")
+    return git.with_env(**_PROVISIONAL).commit_tree(tree, parents, "provisional")
 
 
 def knowing_squashes(git: Git, target: str, landings: Iterable[Landing]) -> str:

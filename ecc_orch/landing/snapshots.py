@@ -85,7 +85,7 @@ class Follower:
         if self.snapshot and self.snapshot.head == head and not (recopied or staged):
             return self.snapshot
         content = git.run("write-tree")
-        dirty = content != git.run("rev-parse", f"{head}^{{tree}}")
+        dirty = content != git.tree_of(head)
         return describe(git, self._base, head, in_memory.provisional_commit(git, content, [head]) if dirty else head)
 
 

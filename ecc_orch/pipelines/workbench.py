@@ -27,7 +27,7 @@ class Workbench:
         self.git = self._tree.git(self._admin)
         self._ignored = self._tree.files.folder / "ignored.json"
         self._branch = f"refs/heads/{worker.branch}"
-        self.base_tree = self.git.run("rev-parse", f"{worker.base}^{{tree}}")
+        self.base_tree = self.git.tree_of(worker.base)
 
     def _not_work(self) -> seeds.NotWork:
         ignored = json.loads(self._ignored.read_bytes()) if self._ignored.exists() else []

@@ -19,6 +19,11 @@ import git as gitpython  # noqa: E402
 
 # In git's folder for a worktree, each of these means that a merge, a pick or a rebase is under way.
 UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+AS_ECC = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", "ecc"), ("EMAIL", "ecc@localhost"))
+}
 
 
 class GitError(EccError):
@@ -105,6 +110,13 @@ class Git:
 
     def commit_of(self, revision: str) -> str | None:
         return self.answer("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+    def tree_of(self, commit: str) -> str:
+        return self.run("rev-parse", f"{commit}^{{tree}}")
+
+    def commit_tree(self, tree: str, parents: Iterable[str], message: str) -> str:
+        options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+        return self.run("commit-tree", *options, tree, stdin=os.fsencode(message) + b"\n")
 
     def is_ancestor(self, commit: str, descendant: str) -> bool:
         return self.answer("merge-base", "--is-ancestor", commit, descendant) is not None

@@ -32,10 +32,9 @@ def _landed(tree: Worktree, commit: str, target: str | None) -> bool:
     git = tree.repository
     for landing in reversed(tree.worker.landings):
         tip = target or git.commit_of(landing.into)
-        if tip and in_memory.holds(git, tip, landing) and git.commit_of(landing.tip):
-            same_content = len(set(git.run("rev-parse", f"{commit}^{{tree}}", f"{landing.tip}^{{tree}}").split())) == 1
-            if same_content or git.is_ancestor(commit, landing.tip):
-                return True
+        held = tip and in_memory.holds(git, tip, landing) and git.commit_of(landing.tip)
+        if held and (git.is_ancestor(commit, landing.tip) or git.tree_of(commit) == git.tree_of(landing.tip)):
+            return True
     return False
 
 

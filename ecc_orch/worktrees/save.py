@@ -6,7 +6,7 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ecc_orch.system.git import Git
+from ecc_orch.system.git import AS_ECC, Git
 from ecc_orch.worktrees.manifest import Saved, saved_ref
 from ecc_orch.worktrees.ownership import MARKER, Worktree
 from ecc_orch.worktrees.snapshot import scratch_index, stage, stage_everything
@@ -21,8 +21,7 @@ _OPERATION_HEADS = ("ORIG_HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"
 _AUTOSTASHES = ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash")
 _PLACE_BOUND = {"gitdir", "commondir", "locked", MARKER}
 _SAVING = {
-    **{f"GIT_{role}_NAME": "ecc" for role in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{role}_EMAIL": "ecc@localhost" for role in ("AUTHOR", "COMMITTER")},
+    **AS_ECC,
     # The originals are about to go, so the copies must be on disk. No setting of the user's may refuse a file.
     "GIT_CONFIG_PARAMETERS": "'core.fsync=committed' 'core.safecrlf=false' 'core.fsmonitor=false'",
 }
@@ -89,10 +88,10 @@ def save(tree: Worktree, admin: Path, listing: Listing) -> Saved:
 
     heads = [commit for commit in (head, tip) if commit]
     loose = _unreferenced_commits(git, admin, head)
-    index = _commit(git, staged, heads[:1] + _conflict_sides(git), f"Index of {worker.id}")
-    commit = _commit(git, working, [*heads, index, *loose], f"Work of {worker.id}, saved at teardown")
+    index = git.commit_tree(staged, heads[:1] + _conflict_sides(git), f"Index of {worker.id}")
+    commit = git.commit_tree(working, [*heads, index, *loose], f"Work of {worker.id}, saved at teardown")
     git.run("update-ref", saved_ref(worker), commit)
-    committed = head and head == tip and staged == working == git.run("rev-parse", f"{head}^{{tree}}")
+    committed = head and head == tip and staged == working == git.tree_of(head)
     only_in_archive = listing.keys() - clean - folders or touched & filtered(git) or (admin / "modules").exists()
     return Saved(
         commit,
@@ -116,12 +115,7 @@ def _conflict_sides(git: Git) -> list[str]:
     if not blobs:
         return []
     listed = "".join(f"100644 blob {blob}\t{blob}\n" for blob in blobs)
-    return [_commit(git, git.run("mktree", stdin=listed.encode()), [], "Sides of conflicts")]
-
-
-def _commit(git: Git, tree: str, parents: list[str], message: str) -> str:
-    options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
-    return git.run("commit-tree", "--no-gpg-sign", *options, "-m", message, tree)
+    return [git.commit_tree(git.run("mktree", stdin=listed.encode()), [], "Sides of conflicts")]
 
 
 def _unreferenced_commits(git: Git, admin: Path, head: str | None) -> list[str]:

@@ -43,7 +43,7 @@ def _build(worker: Worker) -> None:
             Worktree(worker).repository.with_env(**{OWNER: ""}),
             private_dir("packs", worker.uid, "pack").parent,
         )
-        content = git.run("rev-parse", f"{worker.base}^{{tree}}")
+        content = git.tree_of(worker.base)
         options = ("--quiet", "--revs", "--compression=0", "--no-reuse-object", "--window=0")
         try:
             git.with_env(**_objects_in(folder, worker)).run(
