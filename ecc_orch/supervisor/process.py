@@ -4,18 +4,16 @@ import fcntl
 import gc
 import logging
 import os
-import resource
 import signal
 import sys
 import time
-from contextlib import suppress
 from typing import NoReturn
 
+from ecc_orch.system import open_files
 from ecc_orch.system.environment import OWNER, for_supervisor
 from ecc_state.home import ecc_home, private_dir
 
 LOCK_NAME = "supervisor.lock"
-_OPEN_FILES = 8192
 
 
 def acquire_lock() -> bool:
@@ -44,12 +42,7 @@ def serve(*, on_demand: bool) -> NoReturn:
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(home)
-    # It holds one file open for each live worker, and macOS allows only 256 by default.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (max(soft, _OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES)), hard)
-        )
+    open_files.allow_many()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: leave(signal.Signals(number).name))
     logging.getLogger(__name__).info("supervisor %d started with %s", os.getpid(), sys.executable)
