@@ -58,7 +58,7 @@ def context_of(epic: Epic) -> str:
 
 def without_github(order: Order) -> Order:
     """For whatever reads an issue's text, or runs what came of it."""
-    return replace(order, env=without_tokens(order.env))
+    return replace(order, env=without_tokens(order.env), without_github=True)
 
 
 def workers_of(store: Store, epic: Epic) -> list[Worker]:

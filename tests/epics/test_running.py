@@ -179,3 +179,17 @@ def test_workers_and_the_check_get_no_github_token(world, hub):
     assert all(b"OTHER=kept" in variables for variables in seen)
     seen += [file.read_bytes() for file in world.state.rglob("*") if file.is_file()]
     assert not [token for token in (hub.token, *tokens.values()) if token.encode() in b"".join(seen)]
+
+
+def test_a_worker_that_was_torn_down_gets_no_github_token_either(world, hub):
+    number = hub.add_issue("Cart", "- [ ] One", labels=["epic"])
+    world.ecc("epic", "run", number, "--force", "--command", "env > ~/worker; echo $$ > done")
+    (worker,) = world.workers()
+    env = {"GH_TOKEN": hub.token, "COPY": hub.token, "OTHER": "kept"}
+    world.ecc("down", worker)
+    world.ecc("merge", worker, "--into", "main", "--check", "env > ~/check", env=env)
+    world.ecc("restore", worker, env=env)
+    world.ecc("restart", worker, env=env)
+    until(lambda: b"OTHER=kept" in (world.home / "worker").read_bytes())
+    seen = [(world.home / name).read_bytes() for name in ("worker", "check")]
+    assert all(b"OTHER=kept" in variables and hub.token.encode() not in variables for variables in seen)
