@@ -14,9 +14,9 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from ecc_orch.hosts import temporal
 from ecc_orch.hosts.carriage import Carriage, url_of, without_credentials
 from ecc_orch.hosts.following import hear, keep_output
+from ecc_orch.hosts.screening import Screen
 from ecc_orch.hosts.shapes import WORKFLOW_QUEUE, Consignment, Errand, consignment_key, workflow_id
 from ecc_orch.hosts.snapshots import Packer, lay_down
-from ecc_orch.landing import work
 from ecc_orch.launch.briefing import briefed_task
 from ecc_orch.redaction import redact_all
 from ecc_orch.system.environment import SECRET_NAME
@@ -24,8 +24,10 @@ from ecc_orch.system.git import Git, GitError
 from ecc_orch.worker_files import WorkerFiles
 from ecc_orch.worktrees.manifest import progress_refs
 from ecc_orch.worktrees.ownership import Worktree
+from ecc_state import workers
 from ecc_state.errors import EccError
 from ecc_state.records import Remote, Worker
+from ecc_state.store import Store
 from ecc_state.text import listed
 
 _STOP = timedelta(seconds=20)
@@ -57,8 +59,9 @@ def dispatch(worker: Worker) -> Remote:
     tree = Worktree(worker)
     carriage, withheld = _carriage(worker, tree.repository), dict[str, bool]()
     if not (snapshot := carriage.held().get(0)):  # a host may be at work on the one that was sent before
-        _require_no_secret_committed_by_us(tree)
-        snapshot, withheld = Packer(tree).pack()
+        packer = Packer(tree)
+        _require_no_secret_in_its_base(worker, packer.screen)
+        snapshot, withheld = packer.pack()
     carriage.send(snapshot)
     env, kept = _plan_variables(worker)
     consignment = Consignment(
@@ -76,15 +79,13 @@ def dispatch(worker: Worker) -> Remote:
     return Remote(worker.attempt, sent=True, snapshot=snapshot, warning=warning)
 
 
-def _require_no_secret_committed_by_us(tree: Worktree) -> None:
-    """What a dependency left uncommitted is in this worker's base."""
-    worker, git = tree.worker, tree.repository
-    tip = f"refs/heads/{worker.branch}"
-    recent = work.leftover_commits(git, tip, f"--since={worker.created_at}")
-    unmerged = work.leftover_commits(git, "--ignore-missing", tip, f"^{worker.target}") if worker.target else []
-    for commit in {*recent, *unmerged}:
-        if found := Packer(tree).with_secrets(f"{commit}^", commit):
-            raise EccError(f"not sent: {listed(list(found))}, which an earlier worker left, may hold a secret")
+def _require_no_secret_in_its_base(worker: Worker, screen: Screen) -> None:
+    """Its base holds its dependencies' commits, and what they left uncommitted."""
+    with Store.open() as store:
+        peers = workers.of_session(store, worker.session_id)
+    users_own = {peer.base for peer in peers if not peer.spec.depends_on}
+    for commit, places in screen.commits(worker.base, "--not", *users_own).items():
+        raise EccError(f"not sent: {listed(places)} in {commit[:8]}, from an earlier worker, may hold a secret")
 
 
 def _plan_variables(worker: Worker) -> tuple[dict[str, str], list[str]]:

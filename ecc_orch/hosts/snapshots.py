@@ -3,25 +3,21 @@
 If HEAD has left the worker's branch, as in a rebase, that is a second parent.
 """
 
-import re
-
+from ecc_orch.hosts.screening import Screen
 from ecc_orch.landing import in_memory
-from ecc_orch.masking import Mask
-from ecc_orch.redaction import redact_all
-from ecc_orch.system.git import Git
 from ecc_orch.worktrees import seeds
 from ecc_orch.worktrees.manifest import progress_refs
 from ecc_orch.worktrees.ownership import Worktree
 from ecc_orch.worktrees.snapshot import current_tree, scratch_index, stage, stage_everything
 
-_NAMED_LIKE_A_SECRET = re.compile(
-    r"(^|/)(\.env(\.(?!example$|sample$|template$)[^/]*)?|\.netrc|id_(rsa|dsa|ecdsa|ed25519)|[^/]*\.(p12|pfx|jks))$",
-    re.IGNORECASE,
-)
+
+def _tips(tree: Worktree) -> tuple[str, str]:
+    """Its HEAD, and its branch."""
+    head = tree.git(tree.confirmed_admin()).run("rev-parse", "HEAD")
+    return head, tree.repository.commit_of(f"refs/heads/{tree.worker.branch}") or head
 
 
-def _snapshot(tree: Worktree, content: str, head: str) -> str:
-    tip = tree.repository.commit_of(f"refs/heads/{tree.worker.branch}") or head
+def _snapshot(tree: Worktree, content: str, head: str, tip: str) -> str:
     left_behind = [] if tip == head or tree.repository.is_ancestor(tip, head) else [tip]
     return in_memory.provisional_commit(tree.repository, content, [head, *left_behind])
 
@@ -34,48 +30,35 @@ def unpackable(tree: Worktree) -> list[str]:
 
 
 class Packer:
-    """It remembers what it has scanned."""
-
     def __init__(self, tree: Worktree) -> None:
-        self._tree = tree
-        self._verdicts: dict[tuple[str, str], bool] = {}
+        self._tree, self.screen = tree, Screen(tree)
 
     def pack(self, largest: int | None = None) -> tuple[str, dict[str, bool]]:
-        """Also the files that were left out for their secrets, and whether each is tracked, or was."""
-        tree, admin = self._tree, self._tree.confirmed_admin()
-        head = tree.git(admin).run("rev-parse", "HEAD")
+        """Also what was left out for its secrets, and whether each is a tracked file.
+
+        A commit that adds a secret stays, with all that follow it. Their other changes travel as uncommitted ones.
+        """
+        tree, admin, tips = self._tree, self._tree.confirmed_admin(), _tips(self._tree)
+        not_its_own = (tree.worker.base, "--remotes=origin", *filter(None, [tree.worker.target]))
+        leaky = list(self.screen.commits(*tips, "--not", *not_its_own))
+        head, tip = (self._last_before(leaky, one) for one in tips)
         not_work = seeds.NotWork(seeds.recorded(tree))
         with scratch_index(tree.git(admin), admin) as scratch:
             stage_everything(scratch, tree.path, not_work, largest)
             seeds.unstage(scratch, head, not_work)
-            withheld = self.with_secrets(head, scratch.run("write-tree"))
-            seeds.unstage(scratch, head, withheld)
-            return _snapshot(tree, scratch.run("write-tree"), head), withheld
+            files = self.screen.files(head, scratch.run("write-tree"))
+            seeds.unstage(scratch, head, files)
+            snapshot = _snapshot(tree, scratch.run("write-tree"), head, tip)
+        commits = {f"the commits from {commit[:8]} on": False for commit in leaky[:1]}
+        tracked = set(tree.repository.records("ls-tree", "-r", "-z", "--name-only", tips[0]) if files else ())
+        return snapshot, commits | {path: path in tracked for path in files}
 
-    def with_secrets(self, before: str, after: str) -> dict[str, bool]:
-        git = self._tree.repository
-        fields = iter(git.records("diff-tree", "-r", "-z", "-M", "--diff-filter=d", before, after))
-        found, known, self._verdicts = {}, self._verdicts, {}
-        for change in fields:
-            _, mode, old, new, status = change.split()
-            path = [next(fields) for _ in range(2 if status[0] == "R" else 1)][-1]
-            if mode == "160000":
-                continue
-            if (old, new) not in known:
-                known[old, new] = self._adds_a_secret(git, None if status == "A" else old, new)
-            self._verdicts[old, new] = known[old, new]
-            if known[old, new] or (status == "A" and _NAMED_LIKE_A_SECRET.search(path)):
-                found[path] = status != "A"
-        return found
-
-    def _adds_a_secret(self, git: Git, old: str | None, new: str) -> bool:
-        """What was committed already, such as a key in a test, is not this worker's doing."""
-        before, after = (
-            git.raw("cat-file", "blob", blob).decode(errors="replace") if blob else "" for blob in (old, new)
-        )
-        committed = set(before.splitlines())
-        added = "\n".join(line for line in after.splitlines() if line not in committed)
-        return redact_all([added], Mask(self._tree.worker).secret_values) != [added]
+    def _last_before(self, leaky: list[str], commit: str) -> str:
+        git, staying = self._tree.repository, set(leaky)
+        for one in leaky:
+            staying.update(git.run("rev-list", "--ancestry-path", f"{one}..{commit}").split())
+        line = git.run("rev-list", "--first-parent", f"--max-count={len(staying) + 1}", commit).split()
+        return next((one for one in line if one not in staying), self._tree.worker.base)
 
 
 def unpacking_command(snapshot: str) -> str:
@@ -89,7 +72,7 @@ def lay_down(tree: Worktree, snapshot: str, last: str) -> str | None:
     """Make a worktree that held `last` hold `snapshot`. If somebody has changed it, returns the ref that saves that."""
     admin, branch = tree.confirmed_admin(), f"refs/heads/{tree.worker.branch}"
     git, saved_as = tree.git(admin), None
-    found = _snapshot(tree, current_tree(git, admin, tree.path), git.run("rev-parse", "HEAD"))
+    found = _snapshot(tree, current_tree(git, admin, tree.path), *_tips(tree))
     if found not in (last, snapshot):
         git.run("update-ref", saved_as := f"{progress_refs(tree.worker)}/set-aside-{found[:8]}", found)
     with scratch_index(git, admin) as scratch:

@@ -22,11 +22,6 @@ def peek(tree: Worktree) -> str:
     return in_memory.provisional_commit(tree.repository, content, [head]) if content else head
 
 
-def leftover_commits(git: Git, *revisions: str) -> list[str]:
-    """Those among them that ecc made, and nobody chose to."""
-    return git.run("rev-list", "--grep=^Commit the .* that .* left$", *revisions).split()
-
-
 def settle(tree: Worktree) -> str:
     """Its work, with the leftover files committed on its branch."""
     with _committing:

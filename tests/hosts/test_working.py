@@ -1,5 +1,7 @@
 """Workers on other hosts, with a real Temporal server."""
 
+import base64
+import hashlib
 import json
 import shlex
 import subprocess
@@ -11,6 +13,11 @@ from tests.support.world import until
 
 ECHO = 'echo "ready on $HOST"; while read -r line; do echo "heard $line" | tee -a heard.txt; done'
 TOKEN = "ghp_" + "Zx9Qw3Er7Ty1Ui5Op2As6Df0Gh4Jk8Lm2Nb6"
+COMMIT = "git add -A; git commit -qm"
+
+
+def _objects(world, repository):
+    return subprocess.check_output(["git", "cat-file", "--batch", "--batch-all-objects"], cwd=repository, env=world.env)
 
 
 def test_30_tasks_on_three_hosts_and_at_home_keep_to_the_slots_and_merge(world, fleet, model):
@@ -129,9 +136,7 @@ def test_secrets_seeds_and_the_callers_variables_stay_where_they_are(world, flee
         assert name in a["warning"]
     assert "its edits to app.py hold a secret" in b["reason"]
     assert world.ecc("logs", "a").stdout == "key $OWN_KEY\n"
-    travelled = subprocess.check_output(
-        ["git", "cat-file", "--batch", "--batch-all-objects"], cwd=fleet.remote, env=world.env
-    )
+    travelled = _objects(world, fleet.remote)
     travelled += b"".join(file.read_bytes() for file in fleet.temporal.folder.glob("temporal.db*"))
     assert b"seen.txt" in travelled and b"PLAN_TOKEN" in travelled
     for secret in (
@@ -186,13 +191,43 @@ def test_a_moved_key_travels_but_work_that_is_not_whole_is_not_merged_and_a_left
             "partial": {"launcherCommand": "echo A=1 > .env.local; touch other", "autoMerge": True},
             "here": {"launcherCommand": "echo leftover-value > .env.local", "host": "local"},
             "after": {"launcherCommand": "true", "dependsOn": ["here"]},
+            "commits": {"launcherCommand": f"cp fixture.py k; {COMMIT} k; git rm k; {COMMIT} gone", "host": "local"},
+            "later": {"launcherCommand": "true", "dependsOn": ["commits"]},
         }
     )
     world.await_worker("mover", merged=True)
     assert (world.repo / "moved.py").exists()
     world.await_worker("partial", state="completed", attention="conflict")
-    world.await_worker("after", reason="not sent: .env.local, which an earlier worker left, may hold a secret")
+    until(lambda: str(world.workers()["after"]["reason"]).startswith("not sent: .env.local in "))
+    until(lambda: str(world.workers()["later"]["reason"]).startswith("not sent: k in "))
     assert "leftover-value" not in world.git("log", "--all", "--patch", cwd=fleet.remote)
+
+
+def test_commits_that_hold_a_secret_stay_on_the_host_and_the_rest_of_their_work_comes_home(world, fleet):
+    (host,) = fleet.join("a", slots=3)
+    world.write("token", TOKEN)
+    world.write("lock", f'"integrity": "sha512-{base64.b64encode(hashlib.sha512().digest()).decode()}"\n')
+    first, leak = f"cp {world.root}/lock lock; {COMMIT} Clean", f"cp {world.root}/token key"
+    tasks = {
+        "kept": f"{first}; {leak}; touch other; {COMMIT} Leak",
+        "undone": f"{first}; {leak}; {COMMIT} Leak; rm key; touch other; {COMMIT} Undo",
+        "said": f"{first}; touch other; {COMMIT} $(cat {world.root}/token)",
+    }
+    fleet.launch(tasks, autoMerge=True)
+    found = {worker["name"]: worker for worker in world.json("wait", "s", code=2)["workers"]}
+
+    assert "its edits to key hold a secret" in found["kept"]["reason"]
+    assert [found[name]["state"] for name in tasks] == ["failed", "completed", "completed"]
+    for worker in found.values():
+        assert "left on a, and saved there: the commits from " in worker["warning"] and not worker["merged"]
+        assert world.git("log", "--format=%s", cwd=worker["worktree"]) == "Clean\nStart"
+        assert world.git("status", "--porcelain", cwd=worker["worktree"]) == "?? other"
+    assert TOKEN.encode() not in _objects(world, fleet.remote)
+    until(lambda: not host.workers())
+    (clone,) = host.state.glob("host/clones/*/*/.git")
+    assert host.git("log", "--all", "--patch", cwd=clone).count(f"+{TOKEN}") >= 2
+    host.ecc("gc", "--saved", "--force")
+    assert host.git("for-each-ref", "refs/heads/orchestrator-*", "refs/ecc", cwd=clone) == ""
 
 
 def test_the_list_draining_and_waiting_for_a_host(world, fleet):
