@@ -75,35 +75,55 @@ class Following:
             self._listeners.pop((uid, worker.attempt)).cancel()
 
     async def _listen(self, worker: Worker) -> None:
-        env = WorkerFiles(worker.uid).load_environment()
-        news, told, beat, sound_at = None, None, 0.0, time.monotonic()
-        passing_on: asyncio.Task[None] | None = None
-        passed: set[Errand] = set()
+        listener, told = _Listener(worker), None
         while True:
-            obstacle = None
-            try:
-                client = await temporal.connect(env)
-                news, at = await hear(client, worker)
-                if not (news.host or news.final or worker.spec.host == "any"):
-                    obstacle = await roster.absence(client, str(worker.spec.host))
-                if not (news.host or obstacle) or news.final or (beat and at > beat and not news.trouble):
-                    sound_at = time.monotonic()
-                elif at and not beat:  # only this once by the server's clock, which may differ from ours
-                    sound_at = time.monotonic() - max(0, time.time() - at)
-                beat = at or beat
-                keep_output(worker, news.output)
-                if not passing_on or passing_on.done():
-                    passing_on = asyncio.create_task(
-                        _pass_on(client, self._followed.get(worker.uid, worker), news, passed)
-                    )
-            except (EccError, OSError) as error:
-                obstacle = explain(error).message
-            except (RPCError, msgspec.DecodeError) as error:
-                obstacle = f"Temporal: {error}"
-            heard = _heard(worker, news, time.monotonic() - sound_at, obstacle)
-            if heard != told:
+            if (heard := await listener.listen(self._followed.get(worker.uid, worker))) != told:
                 self._tell(worker, told := heard)
             await asyncio.sleep(max(_QUICKEST_SECONDS, len(self._followed) / _MOST_ASKED_IN_A_SECOND))
+
+
+class _Listener:
+    """For one attempt."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._env = WorkerFiles(worker.uid).load_environment()
+        self._news: News | None = None
+        self._beat, self._sound_at = 0.0, time.monotonic()
+        self._passing_on: asyncio.Task[None] | None = None
+        self._passed: set[Errand] = set()
+
+    async def listen(self, worker: Worker) -> Heard:
+        try:
+            obstacle = await self._ask(worker)
+        except (EccError, OSError) as error:
+            obstacle = explain(error).message
+        except (RPCError, msgspec.DecodeError) as error:
+            obstacle = f"Temporal: {error}"
+        return _heard(worker, self._news, time.monotonic() - self._sound_at, obstacle)
+
+    async def _ask(self, worker: Worker) -> str | None:
+        """Returns why the host that it names cannot take it, if that is so."""
+        client = await temporal.connect(self._env)
+        news, beat = await hear(client, worker)
+        self._news = news
+        unplaced = not (news.host or news.final)
+        named = worker.spec.host != "any"
+        absence = await roster.absence(client, str(worker.spec.host)) if unplaced and named else None
+        if news.final or (unplaced and not absence):
+            self._sound_at = time.monotonic()
+        elif beat:
+            self._note_heartbeat(beat, news)
+        keep_output(worker, news.output)
+        if not self._passing_on or self._passing_on.done():
+            self._passing_on = asyncio.create_task(_pass_on(client, worker, news, self._passed))
+        return absence
+
+    def _note_heartbeat(self, beat: float, news: News) -> None:
+        if not self._beat:  # only this once by the server's clock, which may differ from ours
+            self._sound_at = time.monotonic() - max(0, time.time() - beat)
+        elif beat > self._beat and not news.trouble:
+            self._sound_at = time.monotonic()
+        self._beat = beat
 
 
 def _heard(worker: Worker, news: News | None, silence: float, obstacle: str | None) -> Heard:

@@ -11,18 +11,6 @@ if TYPE_CHECKING:
     from ecc_orch.hosts.following import Following
 
 
-def effect(name: str) -> Callable[[Worker], dict[str, Remote]]:
-    """The function of that name in `hosts.sending`."""
-
-    def carry_out(worker: Worker) -> dict[str, Remote]:
-        require_extra()
-        from ecc_orch.hosts import sending
-
-        return {"remote": getattr(sending, name)(worker)}
-
-    return carry_out
-
-
 def dispatch(worker: Worker) -> dict[str, Remote]:
     require_extra()
     from ecc_orch.hosts import sending
