@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,14 +17,26 @@ def replacing(path: Path, *, mode: int = 0o600, durable: bool = False) -> Iterat
             yield file
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                _to_disk(file.fileno())
         draft.replace(path)
+        if durable:
+            with _opened(path.parent) as folder, suppress(OSError):  # some file systems cannot
+                _to_disk(folder)
     except OSError as error:
         if error.filename in (None, str(draft)):
             error.filename = str(path)
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _to_disk(handle: int) -> None:
+    """On macOS `fsync` leaves it in the drive's cache. Emptying that secures what git has written before, too."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # as on a network's drive
+            fcntl.fcntl(handle, full_sync)
+            return
+    os.fsync(handle)
 
 
 def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o600, durable: bool = False) -> None:
@@ -35,9 +47,15 @@ def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o600, dur
 @contextmanager
 def locked(folder: str | Path) -> Iterator[None]:
     """Wait for every other process that has locked this folder."""
-    handle = os.open(folder, os.O_RDONLY)
-    try:
+    with _opened(folder) as handle:
         fcntl.flock(handle, fcntl.LOCK_EX)
         yield
+
+
+@contextmanager
+def _opened(folder: str | Path) -> Iterator[int]:
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        yield handle
     finally:
         os.close(handle)

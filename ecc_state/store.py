@@ -39,6 +39,8 @@ class Store:
             # The driver's own transactions lose updates between processes, so they are off.
             self.database = sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
             self.database.execute("PRAGMA foreign_keys = ON")
+            # Only macOS heeds it. Without it a power cut during a checkpoint can damage the store there.
+            self.database.execute("PRAGMA checkpoint_fullfsync = ON")
 
     @classmethod
     def open(cls, path: Path | None = None) -> Self:

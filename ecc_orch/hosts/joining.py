@@ -24,6 +24,7 @@ from ecc_orch.hosts.shapes import ANY_HOST_QUEUE, WORKFLOW_QUEUE, Consignment, E
 from ecc_orch.hosts.slots import Slots
 from ecc_orch.redaction import redact
 from ecc_orch.supervisor import client as supervisor
+from ecc_orch.system import open_files
 from ecc_state.errors import EccError
 from ecc_state.home import private_dir
 from ecc_state.identity import this_home
@@ -191,6 +192,7 @@ def join(terms: Terms, announce: Callable[[], None]) -> None:
     except BlockingIOError:
         raise EccError("this state folder has joined already", "end that `ecc host join` first") from None
 
+    open_files.allow_many()  # even a task that waits for a slot has the store open
     client = temporal.wait_for(temporal.connect(os.environ))
     redact("its rules take seconds to compile, which the first tasks should not wait for")
     temporal.wait_for(Host(terms).serve(client, announce))

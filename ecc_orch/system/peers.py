@@ -17,15 +17,16 @@ _ANSWER = struct.Struct("=xB62xII")  # state, uid, inode
 
 def is_own_user(theirs: Address, ours: Address) -> bool:
     """False if that cannot be told."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            return _owner(theirs, ours) == os.geteuid()
+    with suppress(OSError):
+        return _owner(theirs, ours) == os.geteuid()
     from ecc_orch.system.processes import own_process_connects
 
     return own_process_connects(theirs, ours)
 
 
 def _owner(theirs: Address, ours: Address) -> int | None:
+    if sys.platform != "linux":
+        raise OSError("only Linux can be asked")
     family = socket.AF_INET6 if ":" in theirs[0] else socket.AF_INET
     ends = struct.pack("!HH16s16s", theirs[1], ours[1], *(socket.inet_pton(family, end[0]) for end in (theirs, ours)))
     request = _REQUEST.pack(family, socket.IPPROTO_TCP, 1 << _ESTABLISHED, ends, b"\xff" * 8)

@@ -14,12 +14,15 @@ from typing import Generic, NamedTuple, TypeVar
 import psutil
 
 from ecc_orch.system.environment import OWNER
+from ecc_orch.system.shell import owner_of_command
 from ecc_state.errors import EccError
 
 GRACE_SECONDS = 5
 _KILL_SECONDS = 10
 _FRESH_SECONDS = 0.5
 _INTERPRETERS = ("node", "nodejs", "bun")
+# On macOS psutil raises the last two for some processes that it may not read, or that are just ending.
+_UNREADABLE = (psutil.Error, OSError, RuntimeError, SystemError)
 
 T = TypeVar("T")
 
@@ -45,22 +48,26 @@ class _SharedScan(Generic[T]):
 def _all_processes() -> list[psutil.Process]:
     found = []
     for pid in psutil.pids():
-        with suppress(psutil.Error):
+        with suppress(*_UNREADABLE):
             found.append(psutil.Process(pid))
     return found
 
 
 @_SharedScan
-def _owners() -> list[tuple[psutil.Process, int, str | None]]:
-    """Each live process with its parent and its owner mark."""
+def _owners() -> list[tuple[psutil.Process, set[int], str | None]]:
+    """Each live process with its parent and its session's leader, and its owner mark.
+
+    macOS hides the variables of its own programs, such as `sh` and `sleep`, and gives every orphan to launchd. The
+    session still tells whose they are.
+    """
     found = []
     for process in _all_processes():
-        owner = None
-        with suppress(psutil.Error, OSError):
-            owner = process.environ().get(OWNER)
-        with suppress(psutil.Error), process.oneshot():
+        owner = owner_of_command(process.pid)
+        with suppress(*_UNREADABLE):
+            owner = owner or process.environ().get(OWNER)
+        with suppress(*_UNREADABLE), process.oneshot():
             if process.status() != psutil.STATUS_ZOMBIE:
-                found.append((process, process.ppid(), owner))
+                found.append((process, {process.ppid(), os.getsid(process.pid)}, owner))
     return found
 
 
@@ -68,24 +75,24 @@ def _owners() -> list[tuple[psutil.Process, int, str | None]]:
 def _paths_in_use() -> list[tuple[psutil.Process, list[str]]]:
     found = []
     for process in _all_processes():
-        with suppress(psutil.Error, OSError):
-            # Only Linux tells the mode.
-            writing = [file.path for file in process.open_files() if getattr(file, "mode", "r") != "r"]
-            found.append((process, [process.cwd(), *writing]))
+        with suppress(*_UNREADABLE):
+            found.append((process, paths := [process.cwd()]))
+            if psutil.LINUX:  # no other system tells the mode
+                paths += [file.path for file in process.open_files() if getattr(file, "mode", "r") != "r"]
     return found
 
 
-def _family(owner: str, root: int | None) -> list[psutil.Process]:
-    """`root` first, then everything that carries the mark or descends from something that does."""
+def _family(owner: str, root: int | None, earlier: list[psutil.Process]) -> list[psutil.Process]:
+    """`root` first, then everything that carries the mark or was found `earlier`, and whatever comes from those."""
     listing = _owners()
     # A worker may have started this supervisor, and through it the tmux server. Neither is the worker's.
     shared = os.environ.get(OWNER, "")
     children = defaultdict(list)
-    for process, parent, mark in listing:
-        if mark != shared and process.pid != os.getpid():
-            children[parent].append(process)
+    for process, elders, mark in listing:
+        for elder in elders if mark != shared and process.pid != os.getpid() else ():
+            children[elder].append(process)
     family = [process for process, _, _ in listing if process.pid == root]
-    family += [process for process, _, mark in listing if mark == owner]
+    family += [process for process, _, mark in listing if mark == owner or process in earlier]
     known = {process.pid for process in family}
     for member in family:
         new = [child for child in children[member.pid] if child.pid not in known]
@@ -98,7 +105,8 @@ def end(owner: str, root: Callable[[], int | None] = lambda: None) -> None:
     """TERM, then KILL after the grace period. `root` gives the pid of the family's head while that is alive."""
     began = time.monotonic()
     asked: set[int] = set()
-    while family := _family(owner, head := root()):
+    family: list[psutil.Process] = []
+    while family := _family(owner, head := root(), family):
         waited = time.monotonic() - began
         if waited > GRACE_SECONDS + _KILL_SECONDS:
             raise EccError(f"process {family[0].pid} does not end", "end it by hand, then try again")
@@ -113,7 +121,7 @@ def end(owner: str, root: Callable[[], int | None] = lambda: None) -> None:
 
 def _signal(processes: list[psutil.Process], *signals: int) -> None:
     for process in processes:
-        with suppress(psutil.Error):
+        with suppress(*_UNREADABLE):
             for number in signals:
                 process.send_signal(number)
 
@@ -127,7 +135,7 @@ def _wait(processes: list[psutil.Process], seconds: float) -> None:
 def _alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
+    except _UNREADABLE:
         return False
 
 
@@ -137,7 +145,7 @@ def users_of(folder: Path) -> list[str]:
     found = []
     for process, paths in _paths_in_use():
         if process.pid != os.getpid() and any(f"{path}/".startswith(prefix) for path in paths):
-            with suppress(psutil.Error):
+            with suppress(*_UNREADABLE):
                 found.append(f"{process.name()} (pid {process.pid})")
     return found
 
@@ -154,7 +162,7 @@ def _programs() -> dict[str, list[Running]]:
     """By the name of the program or script, without its extension."""
     found = defaultdict(list)
     for process in _all_processes():
-        with suppress(psutil.Error, OSError):
+        with suppress(*_UNREADABLE):
             words = process.cmdline()
             if words and os.path.basename(words[0]) in _INTERPRETERS:
                 words = list(dropwhile(lambda word: word.startswith("-"), words[1:]))
@@ -176,7 +184,7 @@ def still_runs(pid: int, alive_at: float, start_ticks: str | None = None) -> boo
         if start_ticks and start_ticks.isdigit() and psutil.LINUX:  # unlike a time, these survive a change of clock
             return _alive(process) and _start_ticks(pid) == start_ticks
         return _alive(process) and process.create_time() <= alive_at + 1
-    except (psutil.Error, OSError, ValueError, OverflowError):
+    except (*_UNREADABLE, ValueError, OverflowError):
         return False
 
 
@@ -185,7 +193,7 @@ def _start_ticks(pid: int) -> str:
 
 
 def has_open(pid: int, path: Path) -> bool:
-    with suppress(psutil.Error, OSError):
+    with suppress(*_UNREADABLE):
         return os.path.realpath(path) in (file.path for file in psutil.Process(pid).open_files())
     return False
 
@@ -193,7 +201,7 @@ def has_open(pid: int, path: Path) -> bool:
 def own_process_connects(source: tuple[str, int], target: tuple[str, int]) -> bool:
     """Whether a process of this user has that end of a TCP connection."""
     for process in reversed(_all_processes()):
-        with suppress(psutil.Error):
+        with suppress(*_UNREADABLE):
             if process.uids().effective == os.geteuid():
                 ends = ((tuple(one.laddr), tuple(one.raddr)) for one in process.net_connections("tcp"))
                 if (source, target) in ends:
