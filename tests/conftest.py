@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import settings
 
@@ -16,6 +18,13 @@ def _scratch_state(tmp_path, monkeypatch):
     monkeypatch.setenv("ECC_HOME", str(tmp_path / "state"))
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
+
+
+@pytest.fixture(scope="session")
+def rules():
+    with World() as made:
+        made.run(sys.executable, "-c", "from ecc_orch.redaction import redact; redact('warm')")
+        yield made.state / "redaction-rules"
 
 
 @pytest.fixture

@@ -1,16 +1,7 @@
-import sys
-
 import pytest
 
 from tests.support.chats import warm
 from tests.support.world import World
-
-
-@pytest.fixture(scope="session")
-def rules():
-    with World() as made:
-        made.run(sys.executable, "-c", "from ecc_orch.redaction import redact; redact('warm')")
-        yield made.state / "redaction-rules"
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from tests.support.fleet import Fleet
 
 
 @pytest.fixture
-def fleet(world):
+def fleet(world, rules):
     if not shutil.which("temporal"):
         pytest.skip("temporal is not installed")
-    with Fleet(world) as made:
+    with Fleet(world, rules=rules) as made:
         yield made
         for host in made.hosts.values():
             print(host.name, host.log.read_text() if host.log.exists() else "")

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import threading
 
+from tests.support.chats import warm
 from tests.support.world import ECC, World, until
 
 
@@ -103,8 +104,10 @@ class Host(World):
 class Fleet(contextlib.ExitStack):
     """`world` is home. Its remote `carrier` is a bare repository."""
 
-    def __init__(self, world, snapshot_seconds=1):
+    def __init__(self, world, snapshot_seconds=1, rules=None):
         super().__init__()
+        self._warm = lambda machine: rules and warm(machine, rules)
+        self._warm(world)
         self.world, self.hosts, self.remote = world, {}, world.root / "carrier.git"
         self.temporal, self._snapshot_seconds = Temporal(world.root / "tmp"), snapshot_seconds
         self.callback(self.temporal.kill)
@@ -114,6 +117,7 @@ class Fleet(contextlib.ExitStack):
 
     def add(self, name, slots=2):
         host = self.hosts[name] = self.enter_context(Host(self.temporal, name, slots, self._snapshot_seconds))
+        self._warm(host)
         return host
 
     def join(self, *names, slots=2):
