@@ -41,7 +41,7 @@ class Forecast:
             if (seq := events.last_seq(store)) != self._roster[0]:
                 self._roster = (seq, _with_trees(store))
             standing = self._roster[1]
-            if any(time.time() - epoch(worker.created_at) < _NEWBORN_SECONDS for worker in standing):
+            if any(0 <= time.time() - epoch(worker.created_at) < _NEWBORN_SECONDS for worker in standing):
                 return  # it would only slow a launch down
             for gone in self._followers.keys() - {worker.uid for worker in standing}:
                 del self._followers[gone]

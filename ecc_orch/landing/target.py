@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from ecc_orch.landing.checkout import Checkout
 from ecc_orch.system.environment import OWNER
 from ecc_orch.system.git import Git, GitError
 from ecc_orch.worktrees.ownership import Worktree
@@ -20,7 +21,7 @@ def target_ref(tree: Worktree, into: str | None = None) -> str | None:
 
 
 def advance(tree: Worktree, ref: str, old: str, new: str) -> bool:
-    """False if it is no longer at `old`. Wherever it is checked out, git itself keeps the edits there, or refuses."""
+    """False if it is no longer at `old`."""
     git = tree.repository
     with tree.lock:
         checkouts = [path for path, held in git.worktrees().items() if held == ref and os.path.isdir(path)]
@@ -31,15 +32,13 @@ def advance(tree: Worktree, ref: str, old: str, new: str) -> bool:
     try:
         if checkouts:
             # Unmarked, because ending this half-way would leave the user's files half-updated.
-            there = Git.discover(checkouts[0], tree.env | {OWNER: ""})
-            there.run("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash", new)
+            Checkout(checkouts[0], Git.discover(checkouts[0], tree.env | {OWNER: ""})).fast_forward(old, new)
         else:
             git.run("update-ref", "-m", f"ecc: merge {tree.worker.slug}", ref, new, old)
-    except GitError as error:
+    except GitError:
         if git.commit_of(ref) != old:
             return False
-        hint = f"commit or stash what is in the way in {checkouts[0]}" if checkouts else None
-        raise EccError(error.message, hint) from error
+        raise
     return True
 
 

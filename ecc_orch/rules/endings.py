@@ -93,8 +93,12 @@ def _crashed(worker: Worker, code: int, now: float) -> Step:
         reason=f"{describe_exit(code)}; restart {worker.crashes + 1} of {worker.spec.restarts}",
         crashes=worker.crashes + 1,
         restarts=worker.restarts + 1,
-        due_at=now + min(4 ** min(worker.crashes, 9), _LONGEST_BACK_OFF),
+        due_at=now + back_off(worker.crashes + 1),
     )
+
+
+def back_off(crashes: int) -> float:
+    return min(4.0 ** min(crashes - 1, 9), _LONGEST_BACK_OFF)
 
 
 def forced_ending(runner: RunnerStatus, now: float) -> Step | None:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from ecc_orch.rules import remote, upkeep
 from ecc_orch.rules.activity import activity_changes
-from ecc_orch.rules.endings import forced_ending, own_ending
+from ecc_orch.rules.endings import back_off, forced_ending, own_ending
 from ecc_orch.rules.graph import is_chosen, is_due_down
 from ecc_orch.rules.merging import called_off, held_back
 from ecc_orch.rules.observation import Observation
@@ -68,7 +68,7 @@ def _towards_completion(worker: Worker, seen: Observation, now: float) -> Step |
         return Step("stock-taken", effect="take_stock")
     if seen.runner:
         return forced_ending(seen.runner, now)
-    if seen.pane_opened_at is None or now - seen.pane_opened_at > _PANE_PATIENCE_SECONDS:
+    if seen.pane_opened_at is None or abs(now - seen.pane_opened_at) > _PANE_PATIENCE_SECONDS:
         return Step("pane-opened", effect="open_pane")
     return None
 
@@ -80,7 +80,7 @@ def _out_of_the_queue(worker: Worker, seen: Observation, now: float) -> Step | N
         if worker.pipeline.answer:
             return Step("gate-passed", effect="act_on_answer")
         return None if worker.attention == "gate" else Step("held", at_gate(worker.pipeline.gate))
-    if worker.due_at and now < worker.due_at:
+    if _must_wait(worker, now):
         return None
     if hold := seen.hold:
         wanted: dict[str, object] = {"held": hold.held, "attention": hold.attention, "reason": hold.reason}
@@ -98,6 +98,13 @@ def _out_of_the_queue(worker: Worker, seen: Observation, now: float) -> Step | N
         )
     tree = "ready" if worker.tree == "ready" else "making"
     return Step("starting", free | {"state": "starting", "tree": tree, "due_at": None, "activity": None})
+
+
+def _must_wait(worker: Worker, now: float) -> bool:
+    """A back-off with more than its whole length to go was timed before the clock was set back."""
+    if not (worker.due_at and now < worker.due_at):
+        return False
+    return worker.activity == "rate-limited" or worker.due_at <= now + back_off(worker.crashes)
 
 
 def _towards_landing(worker: Worker, seen: Observation) -> Step | None:

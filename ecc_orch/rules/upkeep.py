@@ -11,7 +11,8 @@ def keep_budget(worker: Worker, now: float) -> Step | None:
     spec, spent = worker.spec, (worker.tokens or 0) - worker.tokens_forgiven
     if worker.state != "running":
         return None
-    if spec.timeout_seconds and worker.deadline is None:
+    # More than all of it is left only if the clock has been set back.
+    if spec.timeout_seconds and (worker.deadline is None or worker.deadline > now + spec.timeout_seconds):
         return Step("timed", {"deadline": now + spec.timeout_seconds})
     if worker.deadline and now >= worker.deadline:
         reason = f"it ran for its timeoutSeconds of {spec.timeout_seconds:g}"

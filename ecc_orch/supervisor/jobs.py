@@ -34,17 +34,25 @@ class Jobs:
     def __init__(self, when_done: Callable[[str], None]) -> None:
         self._when_done = when_done
         # A pool for each kind of effect, so that a queue of slow ones never holds up another kind.
-        self._pools = {
-            effect: ThreadPoolExecutor(_CONNECTIONS if effect in TO_THE_REMOTE else _THREADS)
-            for effect in effects.EFFECTS
-        }
+        self._pools: dict[Effect, ThreadPoolExecutor] = {}
         self.underway: dict[str, Job] = {}
+
+    def _pool(self, effect: Effect) -> ThreadPoolExecutor:
+        if effect not in self._pools:
+            self._pools[effect] = ThreadPoolExecutor(_CONNECTIONS if effect in TO_THE_REMOTE else _THREADS)
+        return self._pools[effect]
 
     def begin(self, worker: Worker, step: Step) -> None:
         assert step.effect
-        job = Job(worker, step, self._pools[step.effect].submit(effects.EFFECTS[step.effect], worker))
+        job = Job(worker, step, self._pool(step.effect).submit(effects.EFFECTS[step.effect], worker))
         self.underway[worker.uid] = job
         job.result.add_done_callback(lambda _: self._when_done(worker.uid))
+
+    def end(self, uid: str) -> None:
+        """A pool never lets a thread go, so one that has run out of jobs goes itself."""
+        del self.underway[uid]
+        for effect in self._pools.keys() - {job.step.effect for job in self.underway.values()}:
+            self._pools.pop(effect).shutdown(wait=False)
 
     def is_merging_beside(self, worker: Worker, step: Step) -> bool:
         """Merges into one repository go one at a time, even if a more urgent one has joined the queue since."""
@@ -57,7 +65,7 @@ class Jobs:
         job = self.underway[worker.uid]
         in_the_way = job.step.effect in _MAY_HANG and worker.request in ("stop", "down", "restart")
         if in_the_way and (job.abandoning is None or job.abandoning.done()) and not job.result.cancel():
-            job.abandoning = self._pools["end_processes"].submit(effects.abandon_job, worker)
+            job.abandoning = self._pool("end_processes").submit(effects.abandon_job, worker)
 
     def is_over(self, uid: str) -> bool:
         """Not while its processes are still being hunted down: that would end the next job's too."""

@@ -55,18 +55,19 @@ class Loop:
         self._listeners = Listeners(lambda worker, heard: self._tell(worker, lambda memory: memory.take_news(heard)))
         self._sleep = SleepDetector(SWEEP_SECONDS)
         self._memories: dict[str, Memory] = {}
-        self._timers: dict[str, float] = {}
+        self._timers: dict[str, float] = {}  # by the monotonic clock, which nobody sets back
+        self._unrecorded: dict[str, EccError] = {}
         self._queue_stirred = False
 
     def run(self) -> NoReturn:
         self._guarded(lambda: self._reconcile_all(workers.watched(self._store)))
         while True:
-            woken = self._alarm.wait(max(0, min(self._timers.values()) - time.time()) if self._timers else None)
+            woken = self._alarm.wait(max(0, min(self._timers.values()) - time.monotonic()) if self._timers else None)
             if slept := self._sleep.slept():
                 self._guarded(partial(self._forgive_sleep, slept))
             while not self._posted.empty():
                 self._guarded(self._posted.get())
-            due = {uid for uid, at in self._timers.items() if at <= time.time()}
+            due = {uid for uid, at in self._timers.items() if at <= time.monotonic()}
             self._timers = {uid: at for uid, at in self._timers.items() if uid not in due}
             for uid in woken | due:
                 self._guarded(self._look_at_unfinished if uid == EVERYONE else partial(self._look_at, uid))
@@ -88,6 +89,8 @@ class Loop:
         verdicts = looked.result()
         while self._awaits(verdicts) and time.monotonic() < deadline:
             time.sleep(0.01)
+        for error in list(self._unrecorded.values()):  # on a full disk; the caller would show the dead as running
+            raise EccError(error.message, error.hint)
 
     def _awaits(self, verdicts: list[Job]) -> bool:
         unheard = any(memory.awaits_news for memory in list(self._memories.values()))
@@ -158,11 +161,11 @@ class Loop:
         self._screens.follow(worker, stir=heard)
         memory.awaits_news = self._listeners.follow(worker) and memory.heard == Heard()
         if look_at := next_look_at(worker, time.time()):
-            self._timers[worker.uid] = look_at
+            self._timers[worker.uid] = time.monotonic() + look_at - time.time()
         if seen.runner and seen.runner.alive and not memory.watched:
             memory.watched = True
             threading.Thread(target=self._watch, args=(worker,), daemon=True).start()
-        if step and time.time() < memory.retry_at.get(step.event, 0):
+        if step and time.monotonic() < memory.retry_at.get(step.event, 0):
             self._timers[worker.uid] = memory.retry_at[step.event]
         elif step and not self._jobs.is_merging_beside(worker, step):
             self._jobs.begin(worker, step)
@@ -173,7 +176,14 @@ class Loop:
         self._queue_stirred = (
             self._queue_stirred or not _MATTERS_TO_OTHERS.isdisjoint(step.changes) or bool(step.answers)
         )
-        return record(self._store, worker, step)
+        try:
+            recorded = record(self._store, worker, step)
+        except EccError as error:
+            if worker.state == "running" and not step.changes.get("pid", True):
+                self._unrecorded[worker.uid] = error.about(f"{worker.id} has ended, but that cannot be recorded")
+            raise
+        self._unrecorded.pop(worker.uid, None)
+        return recorded
 
     def _look_at_the_queue(self) -> None:
         """One worker's ending may let another start, or merge."""
@@ -203,7 +213,7 @@ class Loop:
                 if job.step.effect in effects.MARK_BUSY and not job.result.exception():
                     WorkerFiles(uid).busy.unlink(missing_ok=True)
         finally:
-            del self._jobs.underway[uid]
+            self._jobs.end(uid)
             self._queue_stirred = self._queue_stirred or job.step.effect == "merge"
         self._reconcile(worker)
 
@@ -219,7 +229,7 @@ class Loop:
         Mask(worker).clean_error(error := explain(error))
         outcome = after_failure(worker, step, error, time.time())
         if outcome is None or outcome.event == "delayed":
-            memory.retry_at[step.event] = time.time() + _RETRY_SECONDS * (
+            memory.retry_at[step.event] = time.monotonic() + _RETRY_SECONDS * (
                 3 if step.effect == "combine" or worker.is_away else 1
             )
         return outcome

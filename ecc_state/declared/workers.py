@@ -1,6 +1,6 @@
 """Statements about workers."""
 
-from sqlalchemy import bindparam, case, exists, func, insert, or_, select, update
+from sqlalchemy import bindparam, case, exists, func, insert, literal_column, or_, select, update
 
 from ecc_state.declared.tables import sessions, workers
 from ecc_state.records import ACTIVE_STATES, STANDING_TREES
@@ -28,7 +28,7 @@ UPDATE = (
     .values({column: bindparam(column.name) for column in workers.columns if not column.primary_key})
 )
 BY_UID = select(workers).where(_w.uid == bindparam("uid"))
-BY_ID = _in_order.where(_w.id == bindparam("id"))
+BY_ID = select(workers).where(_w.id == bindparam("id")).order_by(literal_column("rowid"))  # clocks get set back
 BY_NAME = _in_order.where(or_(_w.name == bindparam("name"), _w.slug == bindparam("name")), _w.current == 1)
 OF_SESSION = _in_order.where(_of_session)
 STANDING = _in_order.where(_standing)
