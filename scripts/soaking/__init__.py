@@ -1,0 +1,1 @@
+"""The fault soak. docs/soak.md describes it."""

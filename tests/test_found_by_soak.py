@@ -1,0 +1,142 @@
+"""Each fault that scripts/soak has found, in the smallest form that shows it."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+from msgspec.structs import replace
+
+from ecc_orch.rules.lifecycle import next_step
+from ecc_orch.rules.observation import Observation, RunnerStatus
+from scripts.soaking.ground import Ground
+from tests.support.records import a_worker
+from tests.support.world import until
+
+DAY = 86400
+FILL = "head -c 20000000 /dev/zero >$DISK/filler 2>/dev/null || :"
+
+
+@pytest.fixture
+def ground():
+    with Ground(1, own_mounts=False) as made:
+        yield made
+
+
+def on_small_disk(world, script):
+    """Run a script in a repository that shares a disk of its own, `$DISK`, with the state folder."""
+    if subprocess.run(["unshare", "-rm", "true"]).returncode if os.uname().sysname == "Linux" else True:
+        pytest.skip("a small disk needs Linux's user namespaces")
+    disk = world.root / "disk"
+    disk.mkdir()
+    ready = 'mount -t tmpfs -o size=16m none "$DISK"; cp -R . "$DISK/shop"; cd "$DISK/shop"'
+    env = {"DISK": str(disk), "ECC_HOME": str(disk / "state")}
+    return world.run("unshare", "-rm", "sh", "-ec", f"{ready}\n{script}", env=env).stdout
+
+
+def test_a_back_off_does_not_grow_when_the_clock_is_set_back():
+    worker, seen = a_worker(state="queued", tree="ready", crashes=2, due_at=DAY + 4), Observation()
+    assert next_step(worker, seen, DAY) is None
+    assert next_step(worker, seen, 5).event == "starting"
+    assert next_step(replace(worker, activity="rate-limited"), seen, 5) is None  # a model's reset is a time of day
+
+
+def test_a_time_budget_does_not_grow_when_the_clock_is_set_back():
+    worker = a_worker(state="running", tree="ready", pid=1, deadline=DAY + 60)
+    worker = replace(worker, spec=replace(worker.spec, timeout_seconds=60))
+    seen = Observation(runner=RunnerStatus(True, 1, 1))
+    assert next_step(worker, seen, DAY + 1) is None
+    assert next_step(worker, seen, 5).changes == {"deadline": 65}
+
+
+def test_the_periodic_passes_go_on_when_the_clock_is_set_back(ground):
+    world = ground.world
+    world.configure("[supervisor]\nhealthIntervalSeconds = 0.2\n")
+    world.ecc("supervisor", "start")
+    before = until(lambda: world.json("supervisor", "status")["lastHealthPassAt"])
+    ground.move_clock(-DAY)
+    until(lambda: world.json("supervisor", "status")["lastHealthPassAt"] < before, "a pass at the earlier time")
+
+
+def test_a_clash_is_tried_again_though_the_clock_is_set_back(ground):
+    world = ground.world
+    both = {"launcherCommand": "true", "dependsOn": ["a", "b"]}
+    started = world.launch({"a": "echo a > x", "b": "echo b > x", "both": both})
+    world.await_worker("both", attention="dependency")
+    ground.move_clock(-DAY)
+    Path(started["b"]["worktree"], "x").unlink()
+    world.await_worker("both", state="completed")
+
+
+def test_the_latest_run_is_restored_though_the_clock_was_set_back(ground):
+    world = ground.world
+    for run in ("first", "second"):
+        worktree = world.launch({"a": f"echo {run} > run"})["a"]["worktree"]
+        world.ecc("wait", "s")
+        world.ecc("down", "s")
+        ground.move_clock(-DAY)
+    world.ecc("restore", "s/a")
+    assert Path(worktree, "run").read_text() == "second\n"
+
+
+def test_the_supervisor_lets_its_threads_go(world):
+    world.launch({"first": "exec sleep 600"}, "idle")
+    until(lambda: world.json("supervisor", "status")["lastHealthPassAt"])
+    supervisor = psutil.Process(world.supervisor_pid())
+    before = supervisor.num_threads()
+    world.launch(dict.fromkeys("abcdefghijkl", "true"))
+    world.ecc("down", "s", "--force")
+    until(lambda: supervisor.num_threads() <= before + 5, "its threads to end")  # the scheduler may add one for a pass
+
+
+def break_checkouts_of(world, name):
+    """Git stops at that file, as it would on a full disk, for as long as `broken` exists."""
+    world.write(world.repo / ".git/info/attributes", f"{name} filter=frail\n")
+    world.git("config", "filter.frail.smudge", f"[ ! -e {world.root}/broken ] && cat")
+    world.git("config", "filter.frail.clean", "cat")
+    world.git("config", "filter.frail.required", "true")
+    return world.write("broken", "")
+
+
+def test_a_merge_that_stops_half_way_leaves_the_checkout_as_it_was(world):
+    world.launch({"a": "mkdir new; echo a > new/a; echo b > z; rm notes.md; echo c >> app.py"})
+    world.ecc("wait", "s")
+    world.write(world.repo / ".gitignore", "my own edit\n")
+    broken = break_checkouts_of(world, "z")
+    assert "held back" in world.ecc("merge", "s", code=2).stdout
+    assert world.git("status", "--porcelain") == " M .gitignore"
+    broken.unlink()
+    world.ecc("merge", "s")
+    assert world.git("status", "--porcelain") == " M .gitignore"
+    assert (world.repo / "z").read_text() == "b\n"
+
+
+@pytest.mark.parametrize("edited_since", [False, True])
+def test_what_cannot_be_put_back_at_once_is_put_back_by_the_next_merge(world, edited_since):
+    world.launch({"a": "echo a > a; echo c >> app.py; echo more >> notes.md"})
+    world.ecc("wait", "s")
+    broken = break_checkouts_of(world, "notes.md")
+    assert "is partly updated" in world.ecc("merge", "s", code=2).stdout
+    broken.unlink()
+    if edited_since:
+        world.write(world.repo / "app.py", "mine\n")
+    world.ecc("merge", "s", code=2 if edited_since else 0)
+    assert world.git("status", "--porcelain") == (" M app.py" if edited_since else "")
+    assert (world.repo / "app.py").read_text() == ("mine\n" if edited_since else "print('shop')\nc\n")
+
+
+def test_on_a_full_disk_a_dead_worker_is_not_shown_as_running(world):
+    plan = world.plan({"a": f"echo $$ > {world.root}/pid; exec sleep 600"})
+    said = on_small_disk(
+        world,
+        f"""ecc run {plan} >/dev/null; until [ -s {world.root}/pid ]; do sleep 0.05; done
+        {FILL}
+        while ecc work-items upsert --title more >/dev/null 2>&1; do :; done
+        kill -9 $(cat {world.root}/pid)
+        until grep -q exit $ECC_HOME/workers/*/attempt-1/status; do sleep 0.05; done
+        ecc ps 2>&1 || :; rm $DISK/filler; echo freed; ecc ps""",
+    )
+    full, freed = said.split("freed")
+    assert "s/a has ended, but that cannot be recorded" in full
+    assert "failed" in freed
