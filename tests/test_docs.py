@@ -97,8 +97,10 @@ def test_example_files_load(example, stage):
             plan = world.write(f"plan.{example.language}", text)
             assert len(world.json("run", plan, "--dry-run")["workers"]) >= len(workers)
         case "toml", document if document.keys() & set(Config.__struct_encode_fields__):
-            world.configure(re.sub(r"(?m)^# (?=\w+ = )", "", text))
-            assert load_config(world.env) != Config()
+            text = re.sub(r"(?m)^# (?=\w+ = )", "", text)  # keys that are commented out must exist too
+            world.configure(text)
+            loaded = msgspec.to_builtins(load_config(world.env))
+            assert all(keys.items() <= loaded[table].items() for table, keys in tomllib.loads(text).items())
         case "toml", _:
             world.write(world.repo / ".ecc.toml", text)
             assert world.json("run", "a task", "--dry-run")["workers"]

@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 
 from tests.support.chats import Chat, bare_remote, commit, warm
-from tests.support.epics import CART
 from tests.support.manual import examples
 from tests.support.pipeline import Pipeline
 
@@ -54,12 +53,10 @@ class Stage:
         assert "Traceback" not in done.stderr, done.stderr
         return done.stdout
 
-    def login(self, api=None, **top):
-        """The first premise that needs this session says what its workers do."""
-        if "login/api" not in (worker["id"] for worker in self.world.workers("--all").values()):
-            self.world.launch({"api": api or {}, "ui": {}}, "login", **{"agent": "claude"} | top)
-            if not api and not top:
-                self.world.ecc("wait", "login")
+    def login(self, workers, *flags):
+        """The first premise that needs this session says what its workers do, unless the example has launched it."""
+        if not (self.world.repo / ".orchestration/login").exists():
+            self.world.ecc("run", self.world.plan(workers, "login", agent="claude"), *flags)
 
 
 def premise(pattern):
@@ -83,27 +80,25 @@ def _plan_files(stage):
 
 @premise(r"ecc (send|report|stop) ")
 def _login_at_work(stage):
-    stage.login(agent=None, launcherCommand="export -p > ~/$ECC_WORKER.env; sleep 600")
+    stage.login(dict.fromkeys(("api", "ui"), "export -p > ~/$ECC_WORKER.env; sleep 600"))
     stage.world.await_file(stage.world.home / "ui.env")
     stage.blanks[r"^(?=ecc report --)"] = lambda: ". ~/ui.env; "
 
 
 @premise(r"ecc (compare login|pick)")
 def _login_with_tries(stage):
-    stage.world.launch({"api": {"tries": 2}}, "login", agent="claude")
-    stage.world.ecc("wait", "login")
+    stage.login({"api": {"tries": 2}}, "--wait")
 
 
 @premise(r"ecc (?!run (?!--add)|compare|pick|orch |multi|consult|pm2|work-items)[^\"]* (login|api)(?![\w.-])")
 def _login_completed(stage):
-    stage.login()
+    stage.login({"api": {}}, "--wait")
 
 
 @premise(r"ecc (restore|gc) login|refs/ecc/saved")
 def _login_torn_down(stage):
-    stage.login()
-    worker = stage.world.workers()["api"]
-    stage.world.write(Path(worker["worktree"]) / ".env", "PORT=2\n")
+    stage.meet(_login_completed)
+    stage.world.write(stage.world.repo.with_name("shop-login-api") / ".env", "PORT=2\n")
     stage.world.ecc("down", "login")
     saved = stage.world.git("for-each-ref", "--format=%(refname)", "refs/ecc/saved/login/api")
     stage.blanks[r"\bRUN\b"] = lambda: saved.rpartition("/")[2]
@@ -191,4 +186,4 @@ def _github_with_epic_12(stage):
     hub = stage.fixture("hub")
     while hub.add_issue("Old", state="closed") < 11:
         pass
-    hub.add_issue("Cart", CART, labels=["epic"])
+    hub.add_issue("Cart", "- [ ] Add the model", labels=["epic"])
