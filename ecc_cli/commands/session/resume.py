@@ -47,8 +47,8 @@ def resume(
         if branch:
             chosen = branches.find_resumable(place, branch, remote, session)
             if chosen.newer_commits and not force:
-                behind = f"the last checkpoint of {branch} is {counted(chosen.newer_commits, 'commit')} behind its tip"
-                require_consent(f"{behind}. Resume from it, keeping those commits?", behind)
+                behind = f"last checkpoint of {branch} is {counted(chosen.newer_commits, 'commit')} behind its tip"
+                require_consent(f"The {behind}. Resume from it, keeping those commits?", f"the {behind}")
             if chosen.others:
                 note(f"That checkpoint also holds {listed(chosen.others)}; --session chooses.")
             resumed = resuming.restore(
