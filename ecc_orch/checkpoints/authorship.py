@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from ecc_orch.conversations.activity import Activity
+from ecc_orch.conversations.activity import TAIL_BYTES, Activity
 from ecc_orch.conversations.place import Place, place_of
 from ecc_orch.conversations.whereabouts import Found, locate, written_since
 
@@ -14,6 +14,7 @@ _LOOK_BACK_SECONDS = 7 * 86_400
 _OLDER_ONES_WEIGHED = 5  # of those that were last written before any staged file changed
 _CLOCK_SECONDS = 0.01  # a file's time lags behind the clock
 _LONGEST_CALL_SECONDS = 3600  # a terminal that an agent opened keeps its variables long after it has gone
+_TAILS = (2**14, TAIL_BYTES)  # the short one mostly settles it, in a tenth of the time
 _ID_VARIABLES = {"CLAUDE_CODE_SESSION_ID": "claude", "CODEX_SESSION_ID": "codex", "CODEX_THREAD_ID": "codex"}
 _AGENT_VARIABLES = {"GEMINI_CLI": "gemini", "OPENCODE": "opencode"}
 
@@ -50,14 +51,18 @@ def _committers(here: list[Found], env: Mapping[str, str]) -> list[Found]:
 
 def _contributed(found: Found, place: Place, changes: dict[str, float], enabled: float) -> bool:
     """Since a staged file was last linked to it, it edited that file, or that changed while one of its tools ran."""
-    marks, activity = place.marks(found.id), Activity(found)
-    for path, changed in changes.items():
+    marks = place.marks(found.id)
+
+    def touched(activity: Activity, path: str, changed: float) -> bool:
         settled = max(marks.get("rested", 0), marks.get("files", {}).get(path, 0))
         if activity.edits.get(os.path.realpath(os.path.join(place.worktree, path)), 0) > max(settled, enabled):
             return True
-        if changed > settled and any(start - _CLOCK_SECONDS <= changed <= end + 0.001 for start, end in activity.spans):
-            return True
-    return False
+        return changed > settled and any(
+            start - _CLOCK_SECONDS <= changed <= end + 0.001 for start, end in activity.spans
+        )
+
+    looks = (Activity(found, tail) for tail in _TAILS)
+    return any(touched(activity, *change) for activity in looks for change in changes.items())
 
 
 def _changed_at(path: str) -> float:

@@ -85,12 +85,18 @@ def _write_hook(path: Path, body: str) -> None:
 
 
 def _our_part(name: str) -> str:
-    start = "import sys; sys.path.append(sys.argv.pop(1)); from ecc_orch.checkpoints.git_hook import main; "
+    # It is over so soon that collecting garbage and winding down would be a good part of its time.
+    start = (
+        "import gc, os, sys; gc.disable(); sys.path.append(sys.argv.pop(1)); "
+        "from ecc_orch.checkpoints.git_hook import main; main(*sys.argv[1:]); os._exit(0)"
+    )
     python = shlex.quote(sys.executable)
-    program = shlex.join(["-I", "-S", "-c", start + "main(*sys.argv[1:])", str(Path(ecc_orch.__file__).parent.parent)])
+    program = shlex.join(["-I", "-S", "-c", start, str(Path(ecc_orch.__file__).parent.parent)])
     return (
         f"home={shlex.quote(str(ecc_home()))}\n"
-        f"admin=$(git rev-parse --absolute-git-dir) && {HOOKS[name]} && [ -x {python} ] &&\n"
+        "admin=${GIT_DIR:-.git}\n"
+        '[ -f "$admin/HEAD" ] || admin=$(git rev-parse --absolute-git-dir)\n'
+        f'[ -n "$admin" ] && {HOOKS[name]} && [ -x {python} ] &&\n'
         f'  ECC_HOME=${{ECC_HOME:-$home}} {python} {program} {name} "$admin" $PPID "$@" </dev/null\n'
     )
 

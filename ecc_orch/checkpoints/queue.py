@@ -73,12 +73,27 @@ def start_scribe(place: Place, job_file: str) -> None:
                     spares.append(f"{conversation['id']}={handles[-1]}")
         for handle in handles:
             os.set_inheritable(handle, True)
-        argv = [*scribe_command(place.git_dir), f"--job={job_file}", f"--lock={handles[0]}", *spares]
-        quiet = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in (0, 1, 2)]
-        os.posix_spawn(argv[0], argv, os.environ, file_actions=quiet, setsid=True)
+        _start_apart([*scribe_command(place.git_dir), f"--job={job_file}", f"--lock={handles[0]}", *spares])
     finally:
         for handle in handles:
             os.close(handle)
+
+
+def _start_apart(argv: list[str]) -> None:
+    """Returns once it has a session of its own. `posix_spawn` cannot give it one in conda's Pythons."""
+    started, starting = os.pipe()  # both close at the exec
+    if not os.fork():
+        try:
+            os.setsid()
+            nothing = os.open(os.devnull, os.O_RDWR)
+            for number in (0, 1, 2):
+                os.dup2(nothing, number)
+            os.execv(argv[0], argv)
+        finally:
+            os._exit(127)
+    os.close(starting)
+    os.read(started, 1)
+    os.close(started)
 
 
 def scribe_command(git_dir: str) -> list[str]:

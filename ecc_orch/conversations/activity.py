@@ -11,7 +11,7 @@ from datetime import datetime
 
 from ecc_orch.conversations.whereabouts import Found, opencode_rows
 
-_TAIL_BYTES = 2**20
+TAIL_BYTES = 2**20
 _CALLS = (b'"tool_use"', b'"function_call"', b'"custom_tool_call"')
 _RESULTS = (b'"tool_result"', b'_call_output"')
 _TIME = re.compile(rb'"timestamp": ?"([^"]+)"')
@@ -29,8 +29,10 @@ WHERE started
 
 
 class Activity:
-    def __init__(self, found: Found) -> None:
-        self._folder = found.folder
+    """What a shorter tail shows, a longer one shows too."""
+
+    def __init__(self, found: Found, tail_bytes: int = TAIL_BYTES) -> None:
+        self._folder, self._tail_bytes = found.folder, tail_bytes
         self.spans: list[tuple[float, float]] = []  # in which some tool was running
         self.edits: dict[str, float] = {}  # when each file was last edited, by its real path
         if found.agent == "opencode":
@@ -38,7 +40,7 @@ class Activity:
                 self.spans.append((row["started"] / 1000, row["ended"] / 1000 if row["ended"] else found.written))
                 self._note_edits(row["call"], row["started"] / 1000)
             return
-        self._read(found.transcript, found.started)
+        self._read(found.transcript, found.started if tail_bytes == TAIL_BYTES else None)
         with suppress(OSError):  # Claude Code's subagents can go on in the background
             files = os.scandir(f"{found.transcript.removesuffix('.jsonl')}/subagents")
             for file in sorted((one for one in files if one.name.endswith(".jsonl")), key=os.path.getmtime)[-5:]:
@@ -46,8 +48,8 @@ class Activity:
 
     def _read(self, path: str, started: float | None) -> None:
         with open(path, "rb") as file:
-            cut = file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES)) > 0
-            tail = file.read(_TAIL_BYTES)
+            cut = file.seek(max(0, os.fstat(file.fileno()).st_size - self._tail_bytes)) > 0
+            tail = file.read(self._tail_bytes)
         if cut and started:  # nobody writes that much without tools, and what they did is out of sight
             self.spans.append((started, min(_times(tail[: 2**16]), default=os.path.getmtime(path))))
         since = None

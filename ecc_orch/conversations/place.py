@@ -85,5 +85,5 @@ def read_json(path: str) -> "dict[str, Any]":
 def write_json(path: str, content: object) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(draft := f"{path}.{os.urandom(4).hex()}.tmp", "w") as file:
-        json.dump(content, file)
+        file.write(json.dumps(content))
     os.replace(draft, path)
