@@ -1,12 +1,13 @@
 """Which store a query command works on."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ecc_cli.output import note
-from ecc_state.ecc_import import import_if_changed
+from ecc_state.ecc_import import has_changed, import_if_changed
 from ecc_state.errors import EccError
 from ecc_state.home import ecc_home, looked_file
 from ecc_state.sessions import has_workers
@@ -16,10 +17,17 @@ DbOption = Annotated[Path | None, typer.Option("--db", help="Another store, whic
 
 
 def open_store(db: Path | None, *, write: bool = False, shows_workers: bool = False) -> Store:
-    path = db and db.expanduser().absolute()
+    path = db and Path(os.path.expanduser(db)).absolute()
     if path and path.resolve() != (ecc_home() / FILE_NAME).resolve():
         return Store.open(path) if write else Store.open_to_read(path)
     return brought_up_to_date(Store.open(), shows_workers=shows_workers)
+
+
+def may_be_behind(store: Store) -> bool:
+    """Whether `brought_up_to_date` has anything to look at, which can be slow."""
+    from ecc_state.workers import any_unfinished
+
+    return any_unfinished(store) or looked_file().exists() or has_changed(store)
 
 
 def brought_up_to_date(store: Store, *, shows_workers: bool) -> Store:
@@ -27,21 +35,13 @@ def brought_up_to_date(store: Store, *, shows_workers: bool) -> Store:
         import_if_changed(store)
     except EccError as error:
         # Our own store is sound, and ECC's may only be half-written just now.
-        note(f"warning: ECC's data was not imported: {error.message}" + (f"; {error.hint}" if error.hint else ""))
+        note(f"warning: ECC's data was not imported: {error.with_hint}")
     if shows_workers and has_workers(store):
-        _bring_workers_up_to_date(store)
+        from ecc_orch.supervisor.client import freshen  # here, since `work-items` starts faster without it
+
+        freshen(store)
     if shows_workers and looked_file().exists():
         from ecc_orch.conversations.catching_up import everywhere
 
         everywhere(store)
     return store
-
-
-def _bring_workers_up_to_date(store: Store) -> None:
-    # Imported here, since `work-items` starts faster without them.
-    from ecc_state.workers import any_unfinished
-
-    if any_unfinished(store):
-        from ecc_orch.supervisor.client import sync
-
-        sync()

@@ -8,11 +8,14 @@ from ecc_state.sql import ecc_import as sql
 from ecc_state.store import Store, require_known_ecc_version
 
 
+def has_changed(store: Store) -> bool:
+    source = ecc_store_path()
+    return _stamp(source) not in (None, _last_imported(store, source)[0])
+
+
 def import_if_changed(store: Store) -> None:
     """Rows that were written here are left alone. Raises EccError, with nothing imported, if ECC's file is unusable."""
-    source = ecc_store_path()
-    stamp = _stamp(source)
-    if stamp is None or _last_imported(store, source)[0] == stamp:
+    if not has_changed(store) or (stamp := _stamp(source := ecc_store_path())) is None:
         return
     digest = _digest(source)
     with store.explained(source):

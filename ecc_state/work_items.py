@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter
+from functools import lru_cache
 
 from ecc_state.clock import now_iso
 from ecc_state.errors import EccError
@@ -110,6 +111,7 @@ def claim(store: Store, item_id: str | None, owner: str, kind: str | None, statu
         return upsert(store, row["id"], fields)
 
 
+@lru_cache
 def lane_of(status: str) -> str:
     lanes = {"done": CLOSED_ITEM, "blocked": BLOCKED_ITEM, "running": RUNNING_ITEM}
     return next((lane for lane, statuses in lanes.items() if status.lower() in statuses), "ready")

@@ -23,7 +23,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from ecc_cli.pane.actions import ACTIONS, READS, Given, Names
-from ecc_cli.pane.feed import TICK_SECONDS, Feed, as_json
+from ecc_cli.pane.feed import Feed, as_json, until_next_tick
 from ecc_cli.serving.guard import new_token, refusal
 from ecc_state.clock import now_iso
 from ecc_state.errors import EccError, explain
@@ -105,13 +105,13 @@ class Pane:
             sent: dict[str, bytes] = {}
             sent_at = 0.0
             while not listening.done():
-                output = {"uid": (uid := chosen[0]), "text": await self._feed.output(uid) if uid else ""}
-                now = await self._feed.sections() | {"output": json.dumps(output).encode()}
+                now, uid = self._feed.sections(), chosen[0]
+                now["output"] = as_json({"uid": uid, "text": await self._feed.output(uid) if uid else ""})
                 changed = {name: msgspec.Raw(part) for name, part in now.items() if sent.get(name) != part}
                 if changed or time.monotonic() - sent_at > _HEARTBEAT_SECONDS:
                     await socket.send_text(msgspec.json.encode(changed).decode())
                     sent, sent_at = now, time.monotonic()
-                await asyncio.wait([listening], timeout=TICK_SECONDS)
+                await asyncio.wait([listening], timeout=until_next_tick())
         listening.cancel()
 
 
