@@ -60,11 +60,12 @@ def copy_those_of(store: Store, worker_uid: str) -> None:
 
 def _append(stores: Stores, redactor: Redactor, copy: Copy, records: list[Raw]) -> None:
     new = b"\n".join(redactor.records(list(map(bytes, records)))) + b"\n"
-    last = stores.git.raw("cat-file", "blob", copy.chunks.pop()) if copy.chunks else b""
-    if last and len(last) + len(new) > CHUNK_BYTES:
-        copy.chunks.append(store_blob(stores, last[:-1]))  # chunks are rejoined with a newline
-        last = b""
-    copy.chunks.append(store_blob(stores, last + new))
+    last = (stores.git.raw("cat-file", "blob", copy.chunks.pop()) if copy.chunks else b"") + new
+    # All but one record are closed off, so that little is written twice. Chunks are rejoined with a newline.
+    if len(last) > CHUNK_BYTES and (cut := last.rfind(b"\n", 0, -1)) > 0:
+        copy.chunks.append(store_blob(stores, last[:cut]))
+        last = last[cut + 1 :]
+    copy.chunks.append(store_blob(stores, last))
 
 
 def _of_export(stores: Stores, key: str, exported: tuple[bytes, list[bytes]], redactor: Redactor) -> Copy:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import cache
 
 from ecc_orch.conversations.place import Place, place_of
 from ecc_orch.conversations.whereabouts import written_since
@@ -43,11 +44,15 @@ def _may_have_changed(conversation: Conversation) -> bool:
 
 def _written(store: Store, since: float, git_dir: str | None) -> dict[str, Conversation]:
     wanted: dict[str, Conversation] = {}
+    around = cache(place_of)
     for found in written_since(since, os.environ):
-        known, place = conversations.find(store, found.id), place_of(found.folder) if found.folder else None
+        place = around(found.folder) if found.folder else None
+        if git_dir and not (place and place.git_dir == git_dir):
+            continue
+        known = conversations.find(store, found.id)
         if known and known.transcript == found.transcript:
             wanted |= {known.id: known} if found.written > known.looked_at else {}
-        elif not known and place and git_dir in (None, place.git_dir) and place.tracks(found.written):
+        elif not known and place and place.tracks(found.written):
             from ecc_orch.conversations.tracking import untracked
 
             wanted[found.id] = untracked(found)

@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from ecc_orch.conversations.formats import format_of
 from ecc_orch.conversations.place import Place, place_of
 from ecc_orch.conversations.whereabouts import Found, locate
 from ecc_orch.rules.conversations import condition_after
+from ecc_orch.transcripts.read_ahead import BYTES_WORTH_A_PROCESS, side_by_side
 from ecc_orch.usage.tally import Tally, tally
 from ecc_state import conversations, sessions
 from ecc_state.conversations import Conversation
@@ -76,7 +78,11 @@ def _record(store: Store, before: Conversation, seen: Conversation) -> Conversat
 def observed(store: Store, conversation: Conversation) -> Conversation:
     """Raises OSError if the transcript is gone."""
     looked_at = time.time() - 1  # files' times lag behind the clock
-    outline = format_of(conversation.agent).outline(Path(conversation.transcript), conversation.id)
+    path = Path(conversation.transcript)
+    read_outline = partial(format_of(conversation.agent).outline, path, conversation.id)
+    if not conversation.stamp and path.suffix == ".jsonl" and path.stat().st_size > BYTES_WORTH_A_PROCESS:
+        side_by_side(partial(read_tally, conversation), read_outline)
+    outline = read_outline()
     stamp = (outline.events, round((outline.last_active_at or 0) * 1000))
     if stamp == conversation.stamp and not conversation.live:
         return conversation

@@ -10,10 +10,10 @@ from ecc_orch.inspection.conversation import (
     NotObject,
     abridged,
     message_text,
-    records_in,
     text_or_none,
     time_or_none,
 )
+from ecc_orch.transcripts.reader import StateReader
 
 
 class _Message(Struct, gc=False):
@@ -36,7 +36,9 @@ class _Record(Struct, gc=False, rename="camel"):
 
 
 class _Seen(Struct):
-    count: int = 0
+    events: int = 0
+    parse_errors: int = 0
+    oversized_lines: int = 0
     started: str | None = None
     updated: str | None = None
     folder: str | None = None
@@ -45,8 +47,8 @@ class _Seen(Struct):
     model: str | None = None
     given_title: str | None = None
     made_title: str | None = None
-    prompt: str = ""
-    answer: Raw = Raw(b"null")
+    prompt: bytes = b""  # both as JSON
+    answer: bytes = b"null"
 
     def add(self, record: _Record) -> None:
         self.updated = text_or_none(record.timestamp) or self.updated
@@ -61,26 +63,32 @@ class _Seen(Struct):
             return
         if record.type == "user" and not self.prompt:
             text = message_text(message.content)
-            self.prompt = "" if text.startswith(("<command-", "<local-command-")) else abridged(text)
+            if text and not text.startswith(("<command-", "<local-command-")):
+                self.prompt = bytes(message.content)
         elif record.type == "assistant" and message.model != "<synthetic>":  # which is how API errors are written
             self.model = text_or_none(message.model) or self.model
             if message.stop_reason == "end_turn":
-                self.answer = message.content
+                self.answer = bytes(message.content)
+
+
+def _fold(seen: _Seen, records: list[_Record | NotObject]) -> None:
+    for record in records:
+        if isinstance(record, _Record):
+            seen.add(record)
+
+
+_reader = StateReader[_Record | NotObject, _Seen]("claude-inspection-1", _Record | NotObject, _fold, _Seen)  # type: ignore[arg-type]
 
 
 def read_transcript(path: Path) -> Conversation:
-    seen = _Seen()
-    for record in records_in(path, _Record):
-        seen.count += 1
-        if isinstance(record, _Record):
-            seen.add(record)
-    answer = message_text(seen.answer)
+    seen = _reader.read(path)
+    prompt, answer = message_text(Raw(seen.prompt or b"null")), message_text(Raw(seen.answer))
     return Conversation(
         id=path.stem,
         label=seen.given_title or seen.made_title,
         folder=seen.folder,
         branch=seen.branch,
-        objective=seen.prompt,
+        objective=abridged(prompt),
         touched_at=time_or_none(seen.updated),
         summary=[abridged(answer)] if answer else [],
         artifacts={
@@ -90,6 +98,6 @@ def read_transcript(path: Path) -> Conversation:
             "cliVersion": seen.version,
             "startedAt": seen.started,
             "updatedAt": seen.updated,
-            "recordCount": seen.count,
+            "recordCount": seen.events,
         },
     )

@@ -22,6 +22,7 @@ _PREFIXED = [
         rb"pypi-AgE[\w-]{20,}",
     )
 ]
+_ANY_PREFIXED = re.compile(b"|".join(pattern.pattern for pattern in _PREFIXED))  # quicker at one known place
 _URL_PASSWORD = re.compile(rb"""://[^\s/:"'<>]{0,256}:(?!\d+[?#,;])([^\s/"<>]{1,512})@[\w\[$<{]""")
 _IN_XML = re.compile(rb"<(?i:password|passwd|secret|token|api-?_?key)>([^<>\s]{3,512})</")
 _IN_NETRC = re.compile(rb"login[ \t]+\S{1,256}\s+password[ \t]+([^\s\"']{3,512})")
@@ -34,7 +35,7 @@ _LONGEST_KEY = 32_000
 
 
 def starts_like_a_key(value: bytes) -> bool:
-    return any(pattern.match(value) for pattern in _PREFIXED)
+    return bool(_ANY_PREFIXED.match(value))
 
 
 def find(view: bytes) -> Iterator[tuple[int, int]]:

@@ -1,8 +1,10 @@
 """Spreading the first reading of large transcripts over several cores."""
 
 import os
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +15,27 @@ BYTES_WORTH_A_PROCESS = 16 * 1024 * 1024
 
 
 def read_ahead(reader: Reader[Any], paths: Sequence[Path]) -> None:
-    """Leave bookmarks that make `reader.read` quick. It forks, so a process with threads must not call it.
+    """Leave bookmarks that make `reader.read` quick. A failure only leaves the work, and the error, to that."""
+    side_by_side(*(partial(_read_all, reader, share) for share in _shares(reader, paths)))
 
-    A failure here only leaves the work, and the error, to `reader.read`.
-    """
-    own, *others = _shares(reader, paths)
+
+def side_by_side(own: Callable[[], object], *others: Callable[[], object]) -> None:
+    """For readings that leave bookmarks. The others are left undone in a process with threads, which cannot fork."""
     children = []
-    for share in others:
+    for other in others if threading.active_count() == 1 else ():
         with suppress(OSError):
             if (pid := os.fork()) == 0:
                 try:
-                    _read_all(reader, share)
+                    other()
                 finally:
                     os._exit(0)
             children.append(pid)
-    _read_all(reader, own)
-    for pid in children:
-        with suppress(ChildProcessError):
-            os.waitpid(pid, 0)
+    try:
+        own()
+    finally:
+        for pid in children:
+            with suppress(ChildProcessError):
+                os.waitpid(pid, 0)
 
 
 def _shares(reader: Reader[Any], paths: Sequence[Path]) -> list[list[Path]]:
