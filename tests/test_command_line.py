@@ -1,6 +1,6 @@
 import pytest
 
-from ecc_cli.main import COMMANDS, build_app
+from ecc_cli.app import COMMANDS, build_app
 
 
 def test_every_command_has_help_with_examples():
@@ -27,6 +27,11 @@ def test_every_command_has_help_with_examples():
 )
 def test_usage_errors_exit_1(empty_world, arguments, expected):
     assert expected in empty_world.refused(*arguments.split())
+
+
+@pytest.mark.parametrize("command", [(), ("status",), ("work-items", "claim")], ids=" ".join)
+def test_help_is_also_a_command_as_in_ecc(empty_world, command):
+    assert empty_world.ecc("help", *command).stdout == empty_world.ecc(*command, "--help").stdout != ""
 
 
 def test_completion_offers_commands_and_workers(world):

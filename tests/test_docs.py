@@ -16,7 +16,6 @@ import typer
 from ecc_orch.config import Config, load_config
 from ecc_orch.epics import prose
 from ecc_orch.plans.plan import Plan, Task
-from tests.conversations.conftest import rules  # noqa: F401
 from tests.epics.conftest import hub  # noqa: F401
 from tests.support import manual
 from tests.support.premises import PREMISES, Stage

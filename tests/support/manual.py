@@ -9,7 +9,7 @@ from typing import NamedTuple
 import typer
 from markdown_it import MarkdownIt
 
-from ecc_cli.main import build_app
+from ecc_cli.app import build_app
 from tests.support.world import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").rglob("*.md"))]
