@@ -90,7 +90,12 @@ def _login_with_tries(stage):
     stage.login({"api": {"tries": 2}}, "--wait")
 
 
-@premise(r"ecc (?!run (?!--add)|compare|pick|orch |multi|consult|pm2|work-items)[^\"]* (login|api)(?![\w.-])")
+@premise(r"--after ui")
+def _login_with_two_workers(stage):
+    stage.login({"api": {}, "ui": {}})
+
+
+@premise(r"ecc (?!run |compare|pick|orch |multi|consult|pm2|work-items)[^\"]* (login|api)(?![\w.-])")
 def _login_completed(stage):
     stage.login({"api": {}}, "--wait")
 
