@@ -19,6 +19,7 @@ from ecc_state.errors import EccError
 
 GRACE_SECONDS = 5
 _KILL_SECONDS = 10
+_FEWEST_KILLS = 5  # on a crowded machine, one look at all its processes can outlast every deadline
 _FRESH_SECONDS = 0.5
 _INTERPRETERS = ("node", "nodejs", "bun")
 # On macOS psutil raises the last two for some processes that it may not read, or that are just ending.
@@ -103,16 +104,18 @@ def _family(owner: str, root: int | None, earlier: list[psutil.Process]) -> list
 
 def end(owner: str, root: Callable[[], int | None] = lambda: None) -> None:
     """TERM, then KILL after the grace period. `root` gives the pid of the family's head while that is alive."""
-    began = time.monotonic()
+    began, kills = 0.0, 0
     asked: set[int] = set()
     family: list[psutil.Process] = []
     while family := _family(owner, head := root(), family):
+        began = began if asked else time.monotonic()
         waited = time.monotonic() - began
-        if waited > GRACE_SECONDS + _KILL_SECONDS:
+        if waited > GRACE_SECONDS + _KILL_SECONDS and kills >= _FEWEST_KILLS:
             raise EccError(f"process {family[0].pid} does not end", "end it by hand, then try again")
         if waited > GRACE_SECONDS:
             # The head goes last: while it lives, orphans fall to it and so can still be found.
             _signal([process for process in family if process.pid != head] or family, signal.SIGKILL)
+            kills += 1
         else:
             _signal([process for process in family if process.pid not in asked], signal.SIGTERM, signal.SIGCONT)
             asked.update(process.pid for process in family)
