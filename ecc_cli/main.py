@@ -35,15 +35,7 @@ def _respelt(arguments: list[str]) -> list[str]:
         case []:
             return ["--help"]
         case ["help", *command]:
-            return [*command, "--help"]
+            return _respelt([*command, "--help"])
         case ["sessions", subcommand, *rest] if subcommand in SESSION_SUBCOMMANDS:
             return ["session", subcommand, *rest]
     return arguments
-
-
-def __getattr__(name):  # TEMP
-    if name[0] == "_":
-        raise AttributeError(name)
-    from ecc_cli import app
-
-    return getattr(app, name)
