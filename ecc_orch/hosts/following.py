@@ -31,7 +31,7 @@ _KNOWN = (Status.RUNNING, Status.CONTINUED_AS_NEW, Status.COMPLETED)
 async def hear(client: Client, worker: Worker) -> tuple[News, float]:
     """The latest news, and the time of its heartbeat."""
     name = workflow_id(worker.uid, worker.attempt)
-    found = await temporal.describe(client, name)
+    found = await temporal.describe_task(client, name)
     if found is None or found.status not in _KNOWN:
         reason = "its workflow was ended in Temporal" if found else "Temporal no longer knows of it"
         return News(final=True, state="interrupted", attention="interrupted", reason=reason), 0

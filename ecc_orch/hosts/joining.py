@@ -179,7 +179,7 @@ async def _beat(news: Callable[[], object], is_over: Callable[[], bool]) -> None
 
 
 async def _is_wanted(client: Client, consignment: Consignment) -> bool:
-    found = await temporal.describe(client, workflow_id(consignment.uid, consignment.attempt))
+    found = await temporal.describe_task(client, workflow_id(consignment.uid, consignment.attempt))
     if not (found and found.status == WorkflowExecutionStatus.RUNNING):
         return False
     return all(one.activity_id.startswith(f"{consignment.turn}-") for one in found.raw_description.pending_activities)

@@ -24,6 +24,7 @@ from ecc_state.errors import CouldNotLook, EccError
 T = TypeVar("T")
 
 PATIENCE = timedelta(seconds=10)
+_PAUSES_BEFORE_BELIEVING = (0.5, 1, 2)
 _DEFAULT_ADDRESS = "localhost:7233"
 _clients: dict[frozenset[tuple[str, str]], Client] = {}
 
@@ -105,6 +106,15 @@ async def describe(client: Client, workflow_id: str) -> WorkflowExecutionDescrip
         if error.status != RPCStatusCode.NOT_FOUND:
             raise
         return None
+
+
+async def describe_task(client: Client, workflow_id: str) -> WorkflowExecutionDescription | None:
+    """A server under load can deny a workflow that is running, and on that word a task would be given up."""
+    for pause in _PAUSES_BEFORE_BELIEVING:
+        if found := await describe(client, workflow_id):
+            return found
+        await asyncio.sleep(pause)
+    return await describe(client, workflow_id)
 
 
 async def end(client: Client, workflow_id: str) -> None:

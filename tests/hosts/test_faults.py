@@ -5,6 +5,9 @@ import re
 import signal
 from pathlib import Path
 
+from ecc_orch.hosts import following, temporal
+from ecc_state import workers
+from ecc_state.store import Store
 from tests.support.world import until
 
 QUICK = {"hostTimeoutSeconds": 5}
@@ -106,6 +109,22 @@ def test_temporal_is_killed_and_starts_again(world, fleet):
     until(lambda: "s/w is completed" in host.log.read_text())
     fleet.temporal.start()
     assert merged_once(world, fleet) == ["a"] * 4
+
+
+def test_a_task_is_given_up_only_if_temporal_keeps_denying_it(world, fleet, monkeypatch):
+    fleet.launch({"w": "true"})
+    world.await_worker("w", reason="waiting for a host")
+    with Store.open(world.state / "state.db") as store:
+        (worker,) = workers.every(store)
+    client, truthful, denials = temporal.wait_for(temporal.connect(world.env)), temporal.describe, [1]
+
+    async def describe(*arguments):
+        return None if denials and denials.pop() else await truthful(*arguments)
+
+    monkeypatch.setattr(temporal, "describe", describe)
+    assert temporal.wait_for(following.hear(client, worker))[0].state == "starting"
+    denials += [1] * 10
+    assert temporal.wait_for(following.hear(client, worker))[0].reason == "Temporal no longer knows of it"
 
 
 def test_work_goes_on_and_is_placed_while_home_is_down(world, fleet):
