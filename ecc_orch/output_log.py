@@ -25,7 +25,7 @@ _CONTROL = re.compile(
 
 def plain_text(output: bytes) -> str:
     """Terminal output without its control codes."""
-    text = re.sub(r"\r+\n|\r", "\n", output.decode(errors="replace"))
+    text = re.sub(r"(?<!\r)\r++\n|\r", "\n", output.decode(errors="replace"))
     return _CONTROL.sub("", _MOVES_DOWN.sub("\n", _MOVES_RIGHT.sub(" ", text)))
 
 

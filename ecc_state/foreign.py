@@ -13,6 +13,7 @@ def read_rows(path: Path, statement: str, /, **values: object) -> list[Row]:
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
             database.row_factory = sqlite3.Row
+            database.text_factory = lambda text: text.decode(errors="replace")  # JSON may hold half a surrogate pair
             return [dict(row) for row in database.execute(statement, values)]
     except sqlite3.Error as error:
         raise EccError(f"cannot read the database {path}: {error}") from error

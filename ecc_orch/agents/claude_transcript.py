@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,9 @@ from ecc_orch.agents import homes
 from ecc_orch.transcripts.calls import Calls
 from ecc_orch.transcripts.digest import Digest, ToolKind, Wake, parse_input
 from ecc_orch.transcripts.reader import Reader
+from ecc_state.clock import LATEST_TIME, recorded_time
 
 _KINDS: dict[str, ToolKind] = {"Bash": "shell", "ScheduleWakeup": "wake"}
-_LATEST_TIME = 253402214400  # the year 9999, past which a time cannot be printed
 
 # A field of an unexpected type is ignored; it does not make its line an error.
 _Scalar = str | float | bool | None
@@ -103,7 +102,7 @@ class _Fold:
 
     def add(self, record: _Record) -> None:
         digest = self.digest
-        at = _seconds(record.timestamp) or _other_time(record)
+        at = recorded_time(record.timestamp) or _other_time(record)
         if at is not None and (digest.last_event_at is None or at > digest.last_event_at):
             digest.last_event_at = at
         if record.type == "assistant":
@@ -166,7 +165,7 @@ class _Fold:
         self.calls.finish(call_id, block.content)
         wake = self.digest.latest_wake
         if wake and wake.call_id == call_id and type(record.toolUseResult) is _Outcome:
-            recorded = _seconds(record.toolUseResult.scheduledFor)
+            recorded = recorded_time(record.toolUseResult.scheduledFor)
             if recorded and recorded > wake.scheduled_at:
                 wake.due_at = recorded
 
@@ -181,24 +180,10 @@ _RESULTS = (_Outcome, _Record)
 
 def _other_time(record: _Record) -> float | None:
     return (
-        _seconds(record.createdAt)
-        or _seconds(record.created_at)
-        or _seconds(getattr(record.message, "timestamp", None))
+        recorded_time(record.createdAt)
+        or recorded_time(record.created_at)
+        or recorded_time(getattr(record.message, "timestamp", None))
     )
-
-
-def _seconds(given: object) -> float | None:
-    """From ISO 8601 or from milliseconds."""
-    try:
-        if type(given) is str:
-            at = datetime.fromisoformat(given).timestamp()
-        elif type(given) is int or type(given) is float:
-            at = given / 1000
-        else:
-            return None
-    except (ValueError, OverflowError):
-        return None
-    return at if 0 < at < _LATEST_TIME else None
 
 
 def _wake(call_id: str, at: float, input_json: Raw) -> Wake | None:
@@ -207,7 +192,7 @@ def _wake(call_id: str, at: float, input_json: Raw) -> Wake | None:
         delay = float(
             given.get("delaySeconds") or given.get("delay_seconds") or given.get("seconds") or given.get("delay")
         )
-        if 0 < delay < _LATEST_TIME - at:
+        if 0 < delay < LATEST_TIME - at:
             return Wake(call_id, at, delay, at + delay, str(given["reason"]) if given.get("reason") else None)
     return None
 

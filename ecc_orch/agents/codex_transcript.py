@@ -2,8 +2,6 @@
 
 import json
 import re
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 from msgspec import Raw, Struct, field
@@ -11,6 +9,7 @@ from msgspec import Raw, Struct, field
 from ecc_orch.transcripts.calls import Calls
 from ecc_orch.transcripts.digest import Digest, ToolKind, parse_input
 from ecc_orch.transcripts.reader import StateReader
+from ecc_state.clock import recorded_time
 from ecc_state.text import shorten
 
 _SHELL = "exec_command"
@@ -69,8 +68,7 @@ class _Record(Struct, gc=False):
 def _fold(rollout: Rollout, records: list[_Record]) -> None:
     calls = Calls(rollout, _KINDS)
     for record in records:
-        with suppress(TypeError, ValueError, OverflowError):
-            rollout.last_event_at = datetime.fromisoformat(record.timestamp).timestamp()
+        rollout.last_event_at = recorded_time(record.timestamp) or rollout.last_event_at
         payload = record.payload
         if type(payload) is not _Payload:
             continue

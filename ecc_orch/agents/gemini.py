@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MODES = {"edit": "auto_edit", "full": "yolo"}
 _WITHHELD_TOOLS = ("write_file", "replace", "run_shell_command", "web_fetch", "activate_skill")
 _LIMIT = re.compile(r"\b(429|5\d\d)\b|quota|overloaded|high demand|exhausted|currently unavailable", re.IGNORECASE)
-_WAIT = re.compile(r"(?:retry in|retry after|reset after) (?:(\d+)h)?(?:(\d+)m(?!s))?(?:(\d+(?:\.\d+)?)s)?")
+_WAIT = re.compile(r"(?:retry in|retry after|reset after) (?:(\d{1,4})h)?(?:(\d{1,6})m(?!s))?(?:(\d{1,8}(?:\.\d+)?)s)?")
 
 _PROMPT = re.compile(r"^─{20}|Type your message|\? for shortcuts|\(esc to cancel, ", re.MULTILINE)
 _BOX_END = re.compile(r"^ *╰─+╯ *$", re.MULTILINE)

@@ -10,7 +10,7 @@ from ecc_orch.agents.base import Start, has_flag
 from ecc_state.errors import EccError
 from ecc_state.files import write_atomically
 
-_REDIRECTIONS = re.compile(r"""(?:(?:\s+\d|\s*)(?:>>?|<)&?\s*(?:[^\s'"<>]+|'[^']*'|"[^"]*"))+$""")
+_REDIRECTIONS = re.compile(r"""(?<!\s)(?:(?:\s++\d|\s*+)(?:>>?|<)&?+\s*+(?:[^\s'"<>]++|'[^']*'|"[^"]*"))+$""")
 _SYSTEM_FOLDERS = ("/etc/gemini-cli", "/Library/Application Support/GeminiCli")
 _SYSTEM_FILES = {
     "GEMINI_CLI_SYSTEM_SETTINGS_PATH": "settings.json",

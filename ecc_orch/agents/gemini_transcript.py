@@ -12,7 +12,7 @@ from msgspec import Raw, Struct, field
 from ecc_orch.transcripts.calls import Calls
 from ecc_orch.transcripts.digest import Digest, ToolKind
 from ecc_orch.transcripts.reader import StateReader
-from ecc_orch.usage.ledger import seconds
+from ecc_state.clock import recorded_time
 from ecc_state.text import shorten
 
 _KINDS: dict[str, ToolKind] = {"run_shell_command": "shell"}
@@ -92,7 +92,9 @@ def after_clearing(path: Path) -> Path:
         typed = msgspec.json.decode((path.parent.parent / "logs.json").read_bytes(), type=list[dict[str, Any]])
     except (FileNotFoundError, msgspec.DecodeError):
         return path
-    clears = [(seconds(e.get("timestamp")) or 0, e.get("sessionId")) for e in typed if e.get("message") in _CLEARING]
+    clears = [
+        (recorded_time(e.get("timestamp")) or 0, e.get("sessionId")) for e in typed if e.get("message") in _CLEARING
+    ]
     # The log goes on under the id that the process began with, however often it is cleared.
     ours = [chat.conversation_id, *(by for at, by in clears if 0 <= (chat.started_at or 0) - at < _CLEARING_SECONDS)]
     cleared_at = min((at for at, by in clears if by in ours and at > (chat.last_event_at or 0)), default=None)
@@ -107,7 +109,7 @@ def _fold(chat: Chat, records: list[_Record]) -> None:
     for record in records:
         at = _note_time(chat, record.timestamp)
         if record.startTime:
-            chat.conversation_id, chat.started_at = record.sessionId, seconds(record.startTime)
+            chat.conversation_id, chat.started_at = record.sessionId, recorded_time(record.startTime)
         elif record.rewind_to and record.rewind_to == chat.first_prompt:
             chat.first_prompt = None
         elif record.type == "user":
@@ -146,7 +148,7 @@ def _calls(chat: Chat, calls: Calls, record: _Record, at: float | None) -> None:
 
 
 def _note_time(chat: Chat, timestamp: str | None) -> float | None:
-    if at := seconds(timestamp):
+    if at := recorded_time(timestamp):
         chat.last_event_at = max(at, chat.last_event_at or 0)
     return at
 

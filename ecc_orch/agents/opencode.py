@@ -41,7 +41,7 @@ _REFUSALS = ("The user rejected permission", "The user has specified a rule", _G
 
 _PROMPT_EDGE = "╹▀"
 _PERMISSION = re.compile(r"△ (Permission required|Always allow|Reject permission)|Allow once +Allow always")
-_POP_UP = re.compile(r"(\S+(?: \S+)*) {4,}esc(?: {2}|$)", re.MULTILINE)
+_POP_UP = re.compile(r"(?<!\S)(?<!\S )(\S++(?: \S++)*+) {4,}esc(?: {2}|$)", re.MULTILINE)
 _SHOWS = "it shows a dialog: "
 
 

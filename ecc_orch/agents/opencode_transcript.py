@@ -16,7 +16,8 @@ _LAST_PARTS = """
 SELECT reply.id AS reply, reply.time_created AS replied_at, json_extract(reply.data, '$.parentID') AS turn,
        json_extract(reply.data, '$.finish') = 'stop' OR json_type(reply.data, '$.error') IS NOT NULL AS ends_turn,
        part.id, part.time_updated AS updated_at, json_extract(part.data, '$.tool') AS tool,
-       json_extract(part.data, '$.state.status') AS status, json_extract(part.data, '$.state.time.start') AS started_at,
+       json_extract(part.data, '$.state.status') AS status,
+       CAST(json_extract(part.data, '$.state.time.start') AS INTEGER) AS started_at,
        CAST(json_extract(part.data, '$.state.input') AS BLOB) AS input,
        CAST(json_extract(part.data, '$.state.output', '$.state.error') AS BLOB) AS result
 FROM (SELECT * FROM message WHERE session_id = :id AND json_extract(data, '$.role') = 'assistant'
@@ -56,7 +57,7 @@ def _read(path: Path, conversation_id: str, _version: object) -> Digest:
         finished = row["status"] in ("completed", "error")
         # A call that was running when OpenCode was killed stays so for ever: only the last reply's can be pending.
         if row["started_at"] and row["turn"] == last["turn"] and (finished or row["reply"] == last["reply"]):
-            calls.start(row["id"], row["tool"], row["started_at"] / 1000, row["input"] or b"{}")
+            calls.start(row["id"], str(row["tool"]), row["started_at"] / 1000, row["input"] or b"{}")
             if finished:
                 calls.finish(row["id"], row["result"])
     if last["ends_turn"]:

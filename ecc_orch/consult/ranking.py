@@ -34,7 +34,7 @@ def terms(text: str) -> dict[str, str]:
 
 def _stem(word: str) -> str:
     """Joins fix, fixes and fixing, and oauth and oauth2."""
-    word = re.sub(r"(?<=\w{3})(ies|ied|ing|ed|es|(?<!s)s|e|y|\d+)$", "", word)
+    word = re.sub(r"(?<=\w{3})(ies|ied|ing|ed|es|(?<!s)s|e|y|\d{1,20})$", "", word)
     return re.sub(r"(?<=\w{2})(\w)\1$", r"\1", word)
 
 

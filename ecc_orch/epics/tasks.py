@@ -95,7 +95,9 @@ def tasks_of(github: GitHub, epic: Epic) -> list[Task]:
     for task in tasks.values():
         for title in {task.title, task.item.title_without() if task.item else task.title}:
             by_title.setdefault(title.casefold(), []).append(task.key)
-    ordered = [_with_dependencies(github, epic, task, list(tasks.values()), by_title) for task in tasks.values()]
+    by_issue = {_reference(epic, task.issue): task.key for task in tasks.values() if task.issue}
+    by_place = {task.item.place: task.key for task in tasks.values() if task.item}
+    ordered = [_with_dependencies(github, epic, task, by_title, by_issue, by_place) for task in tasks.values()]
     try:
         depths({task.key: task.after for task in ordered}, {})
     except EccError as error:
@@ -114,9 +116,13 @@ def _task(epic: Epic, key: str, item: Item | None, issue: Issue | None, title: s
 
 
 def _with_dependencies(
-    github: GitHub, epic: Epic, task: Task, every: list[Task], by_title: dict[str, list[str]]
+    github: GitHub,
+    epic: Epic,
+    task: Task,
+    by_title: dict[str, list[str]],
+    by_issue: dict[Reference, str],
+    by_place: dict[int, str],
 ) -> Task:
-    by_issue = {_reference(epic, other.issue): other.key for other in every if other.issue}
     needed = list(task.item.needs) if task.item else []
     if task.issue:
         try:
@@ -133,7 +139,7 @@ def _with_dependencies(
         for place in (place for span in order.places for place in (span[0], span[-1])):
             if order.complete and not 1 <= place <= epic.prose.places:
                 raise EccError(f'"{task.title}" comes after task {place}, and #{epic.number} has no such task')
-        named += [one.key for span in order.places for one in every if one.item and one.item.place in span]
+        named += [by_place[at] for span in order.places for at in span[: epic.prose.places + 1] if at in by_place]
         named += [key for title in order.titles for key in by_title[title]]
         needed += order.issues
     after = dict.fromkeys([*named, *(by_issue[one] for one in needed if one in by_issue)])

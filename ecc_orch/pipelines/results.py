@@ -1,5 +1,6 @@
 """Reading what a step handed in."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from ecc_state.pipelines import Stage
 
 MAX_TASKS = 50
 MAX_BYTES = 200_000
+_NUL = re.compile(r"(\\\\)|\\u0000")  # its text goes into later prompts, and an argument cannot hold one
 SHAPES: dict[Stage, str] = {
     "plan": '{"tier": "small|medium|large", "tasks": [{"title": "...", "detail": "..."}]}',
     "split": '{"tasks": [{"name": "api", "title": "...", "detail": "...", "files": ["src/api/"], "dependsOn": []}]}',
@@ -37,7 +39,8 @@ def read_result(path: Path, stage: Stage, said: str | None = None, mask: Callabl
         raise EccError(f"its result is over the limit of {MAX_BYTES} bytes")
     try:
         document = read_document(path, "result")
-        result = msgspec.json.decode(mask(msgspec.json.encode(_in_lower_case(document)).decode()), type=Result)
+        text = _NUL.sub(r"\1", msgspec.json.encode(_in_lower_case(document)).decode())
+        result = msgspec.json.decode(mask(text), type=Result)
     except (msgspec.MsgspecError, UnicodeError) as error:
         raise EccError(f"its result is not valid: {error}") from error
     for key in _NEEDED.get(stage, ("summary",)):
@@ -54,5 +57,5 @@ def _in_lower_case(document: dict[str, Any]) -> dict[str, Any]:
     findings = document["findings"] if isinstance(document.get("findings"), list) else []
     for holder, key in [(document, "tier"), *((finding, "severity") for finding in findings)]:
         if isinstance(holder, dict) and isinstance(holder.get(key), str):
-            holder[key] = holder[key].lower()
+            holder[key] = holder[key].strip().lower()
     return document

@@ -88,7 +88,8 @@ class _Filler:
             self.contexts.append(self.documents[0][1])
         if not self.contexts[-1].endswith("document"):
             return ""
-        line = self.template[self.position :].partition("\n")[0]
+        end = self.template.find("\n", self.position)
+        line = self.template[self.position : end if end >= 0 else None]
         if line.lstrip("\t") != self.documents[0][0]:
             return ""
         self.documents.pop(0)

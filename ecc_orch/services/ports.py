@@ -11,7 +11,7 @@ from ecc_orch.services.service import PORT_IN_SCRIPT, Service
 
 _SOURCES = ("description", ".env", "config", "script", "default")
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*("[^"]*"|'[^']*'|[^#\n]*)""", re.MULTILINE)
-_COMMENT = re.compile(r"(?<!\S)//.*|(?<!\S)/\*[\s\S]*?\*/")
+_COMMENT = re.compile(r"(?<!\S)//.*|(?<!\S)/\*[\s\S]*?(?:\*/|\Z)")
 # Blocks inside the server's, such as `hmr`, have ports of their own, so they are stepped over.
 _CONFIG_PORT = re.compile(
     r"\b(?:server|devServer)\s*:\s*\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*?\bport\s*:\s*([0-9]+)",

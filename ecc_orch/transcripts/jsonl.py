@@ -18,6 +18,7 @@ Record = TypeVar("Record")
 
 _BOM = b"\xef\xbb\xbf"
 _GAP = re.compile(r"[\s\ufeff]*")
+_decode_first = json.JSONDecoder().raw_decode
 _REJECTED = (msgspec.DecodeError, ValueError, RecursionError)
 
 
@@ -38,6 +39,8 @@ class Scan(Generic[Record]):
         self.consumed = 0  # bytes that the next pass need not read
         self.faults = Faults()
         self.tail_faults = Faults()  # of a last line that is unfinished, so not consumed, but beyond hope
+        self.unfinished = False  # the last line has no newline, and is no record as it stands
+        self.misshapen = False  # some object was sound JSON, but had a field of another type
 
     def batches(self) -> Iterator[list[Record]]:
         readline, decode = self._file.readline, self._decode
@@ -65,6 +68,7 @@ class Scan(Generic[Record]):
         line, length, ended = self._whole_line(start)
         records, errors = ([], 1) if line is None else self._parse_slowly(line)
         if not ended and (errors or not records):
+            self.unfinished = bool(errors)
             if line is None or not line.removeprefix(_BOM).lstrip().startswith(b"{"):
                 self.tail_faults = Faults(errors, int(line is None))
             return 0
@@ -93,9 +97,10 @@ class Scan(Generic[Record]):
         position = 0
         while (gap := _GAP.match(text, position)) and gap.end() < len(text):
             try:
-                value, position = json.JSONDecoder().raw_decode(text, gap.end())
+                value, position = _decode_first(text, gap.end())
                 mended = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
                 records.append(self._decode(mended))
-            except _REJECTED:
+            except _REJECTED as error:
+                self.misshapen |= isinstance(error, msgspec.ValidationError) and text[gap.end()] == "{"
                 return records, 1
         return records, 0

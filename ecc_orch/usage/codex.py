@@ -8,7 +8,15 @@ from typing import Any
 
 from msgspec import Struct, field, structs
 
-from ecc_orch.usage.ledger import UNKNOWN_MODEL, Ledger, LedgerReader, seconds, text_of, without_history
+from ecc_orch.usage.ledger import (
+    MAX_REQUEST_TOKENS,
+    UNKNOWN_MODEL,
+    Ledger,
+    LedgerReader,
+    seconds,
+    text_of,
+    without_history,
+)
 from ecc_orch.usage.request import Request
 
 _THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -147,7 +155,8 @@ def _is_own(rollout: _Rollout, payload: _Payload) -> bool:
 
 
 def _event(rollout: _Rollout, event: _Payload, at: float | None) -> None:
-    rollout.window = (event.info or event).model_context_window or rollout.window
+    if 0 < (window := (event.info or event).model_context_window or 0) < MAX_REQUEST_TOKENS:
+        rollout.window = window
     if event.type == "token_count" and event.info and not rollout.itemised:
         _running_total(rollout, event.info, at)
     elif event.type == "user_message":  # older rollouts

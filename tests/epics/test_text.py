@@ -167,3 +167,8 @@ def test_a_block_is_read_back_and_the_text_around_it_stays(before, after, title)
     twice = block.written(once + after, MARKER, content)
     assert block.read(twice, MARKER) == content
     assert twice.startswith(before) and twice.endswith(after)
+
+
+@pytest.mark.timeout(30)
+def test_as_many_tasks_as_fit_in_an_issue():
+    assert len(tasks_in("- [ ] a\n" * 8000 + "- [ ] last (after 1-8000)")[-1].after) == 8000

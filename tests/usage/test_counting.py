@@ -1,5 +1,6 @@
 """The ways in which token counts go wrong."""
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -135,3 +136,11 @@ def test_renamed_counts_are_unreadable(tmp_path, agent):
 def test_a_missing_transcript_is_not_zero(tmp_path, agent):
     with pytest.raises(FileNotFoundError):
         tally(agent, tmp_path / "gone", "s")
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
+def test_counts_of_another_type_are_unreadable(tmp_path, agent):
+    path = tmp_path / "s.jsonl"
+    path.write_text(re.sub(r'(put(?:_tokens)?": ?)(\d+)', r'\1"\2"', (SAMPLES / agent / "finished.jsonl").read_text()))
+    with pytest.raises(EccError, match="unreadable"):
+        tally(agent, path, "s")

@@ -10,12 +10,11 @@ from msgspec import Raw, field
 from msgspec.structs import replace
 
 from ecc_orch.conversations.formats.base import Outline
-from ecc_state.clock import epoch
+from ecc_state.clock import recorded_time
 
 MAX_PROMPTS = 50
 MAX_PROMPT_LENGTH = 10_000
 MAX_FILES = 5000
-_LATEST_TIME = 253402214400  # the year 9999, past which a time cannot be printed
 _TO_LAST_SPACE = re.compile(r".*\s", re.DOTALL)
 
 NotObject = str | float | bool | list[Raw] | None  # a field of an unexpected type does not make its line an error
@@ -41,11 +40,9 @@ class Draft(Outline):
 
     def add_time(self, given: object) -> None:
         """From ISO 8601 or from milliseconds. Records are not always in the order of their times."""
-        with suppress(ValueError, OverflowError):
-            at = epoch(given) if isinstance(given, str) else given / 1000 if isinstance(given, int | float) else 0
-            if 0 < at < _LATEST_TIME:
-                self.started_at = min(at, self.started_at or at)
-                self.last_active_at = max(at, self.last_active_at or at)
+        if at := recorded_time(given):
+            self.started_at = min(at, self.started_at or at)
+            self.last_active_at = max(at, self.last_active_at or at)
 
 
 def text_in(content: object) -> str:
