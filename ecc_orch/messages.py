@@ -22,12 +22,16 @@ def text_file(worker: Worker, message: Message) -> Path:
     return WorkerFiles(worker.uid).folder / "messages" / message.id
 
 
+def too_long() -> EccError:
+    return EccError(f"the message is over the limit of {MAX_BYTES} bytes", "put it in a file, and send the path")
+
+
 def checked(text: str) -> str:
     text = re.sub(r"\r\n?", "\n", text).strip("\n")
     if not text.strip():
         raise EccError("the message is empty")
     if len(text.encode()) > MAX_BYTES:
-        raise EccError(f"the message is over the limit of {MAX_BYTES} bytes", "put it in a file, and send the path")
+        raise too_long()
     if re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", text):
         raise EccError(
             "the message holds control characters, which would act as keys", "use `ecc attach` to press keys"

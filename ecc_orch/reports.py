@@ -4,13 +4,16 @@ import os
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from ecc_orch.documents import read_document
 from ecc_orch.supervisor.wake import wake
 from ecc_orch.system.environment import OWNER
 from ecc_orch.worker_files import AttemptFiles, report_beside
 from ecc_state.errors import EccError
 from ecc_state.files import write_atomically
 from ecc_state.records import Report, Worker
+from ecc_state.text import shorten
 
 MAX_SUMMARY_LENGTH = 100_000
 
@@ -26,6 +29,19 @@ def report_from_inside(report: Report, result: str | None = None) -> None:
             raise EccError(f"--result is not valid JSON: {error}") from error
         write_atomically(Path(result_file), result)
     _hand_in(report_beside(Path(result_file)), os.environ.get(OWNER, ""), report)
+
+
+def report_in_result(worker: Worker) -> Report | None:
+    """What a program left in its result file. A command has no other voice, so there a mistake is the report."""
+    path = AttemptFiles(worker).result
+    if not path.is_file():
+        return None
+    try:
+        report = msgspec.convert(read_document(path, "result"), Report)
+    except (EccError, msgspec.ValidationError) as error:
+        has_other_uses = worker.spec.adapter or worker.pipeline or worker.spec.mission
+        return None if has_other_uses else Report(f"its result was not understood: {error}")
+    return replace(report, summary=shorten(report.summary.encode(errors="replace").decode(), MAX_SUMMARY_LENGTH))
 
 
 def report_for(worker: Worker, report: Report) -> None:

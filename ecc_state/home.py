@@ -8,7 +8,7 @@ from pathlib import Path
 def ecc_home() -> Path:
     """`$ECC_HOME`, or the user's state directory. It may not exist yet."""
     if chosen := os.environ.get("ECC_HOME"):
-        return Path(chosen).expanduser().absolute()
+        return Path(os.path.expanduser(chosen)).absolute()
     if state := os.environ.get("XDG_STATE_HOME"):
         return Path(state, "ecc").absolute()
     return Path.home() / ("Library/Application Support/ecc" if sys.platform == "darwin" else ".local/state/ecc")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ecc_orch.plans.names import slugify
 from ecc_orch.plans.placeholders import fill
-from ecc_orch.plans.plan import assignments, load_plan
+from ecc_orch.plans.plan import assignments, load_plan, plan_for_tasks
 from ecc_state.errors import EccError
 
 PLAN = {"sessionName": "s", "agent": "claude", "workers": [{"name": "api", "task": "Café"}]}
@@ -56,6 +56,25 @@ def test_plans_as_users_save_them(load, saved):
         ("[" * 100_000, "nested too deeply", ""),
         (" " * (8 * 2**20 + 1), "limit of 8 MB", ""),
         ([], "one object", ""),
+        (" \n", "it is empty", ""),
+        (PLAN | {"env": {f"V{n}": "x" * 100_000 for n in range(21)}}, "together are over the limit", ""),
+        (PLAN | {"seedPaths": ["a"] * 10_001}, "seedPaths are over the limit of 10000", ""),
+        (PLAN | {"seedPaths": ["a/" * 2049]}, "limit of 4096", ""),
+        (PLAN | {"repoRoot": "a/" * 200_000}, "repoRoot is longer than the limit of 4096", ""),
+        (PLAN | {"worktreeRoot": "~trees/shop"}, 'begins with "~trees"', "~/"),
+        (PLAN | {"sessionName": 1.5}, "sessionName", ""),
+        ('{"workers": [{"task": "x"},\n]}', "line", "take out the comma"),
+        ('{"workers": [{"task": "x",}]}', "line 1", "take out the comma"),
+        ("{\n“workers”: []}", "line 2", "not curly ones"),
+        ("{'workers': []}", "line 1", "not single ones"),
+        ('{"workers":\xa0[]}', "line 1", "no-break"),
+        ('// mine\n{"workers": []}', "line 1", "take out the comment"),
+        ('```json\n{"workers": []}\n```', "line 1", "Markdown fence"),
+        (json.dumps(PLAN).encode("utf-16-le"), "line 1", "save it as UTF-8"),
+        (PLAN | {"setup": "x" * 131_001}, "its setup is over the limit of 131000 bytes", ""),
+        (PLAN | {"agentArgs": ["é" * 70_000]}, "its agentArgs is over the limit", ""),
+        (PLAN | {"env": {"BIG": "x" * 131_000}}, "its variable BIG is over the limit", ""),
+        (PLAN | {"setup": "x" * 100_000, "workers": [{"task": "x"}] * 1000}, "limit of 32 MB", ""),
         (json.dumps(PLAN).encode("utf-16"), "not UTF-8", "save it as UTF-8"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
@@ -65,6 +84,37 @@ def test_a_bad_plan_names_its_cause(load, content, message, hint):
         load(content)
     assert message in refusal.value.message
     assert hint in (refusal.value.hint or "")
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (TOML.replace('"api"', "“api”"), "not curly ones"),
+        (TOML.replace("name = ", "name =\xa0").replace("\n", "\r\n"), "no-break"),
+        (TOML.replace("\n", "\r"), "LF or CRLF"),
+        (f"```toml\n{TOML}```", "Markdown fence"),
+        ("a." * 99 + "a = 1", 'unknown key "a"'),
+        ("a." * 100 + "a = 1", "limit of 100 dotted parts"),
+        ("[" + '"a" . ' * 500_000 + "a]", "limit of 100 dotted parts"),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_a_bad_toml_plan_names_its_cause(load, content, said):
+    with pytest.raises(EccError) as refusal:
+        load(content, "plan.toml")
+    assert said in refusal.value.with_hint
+
+
+def test_a_number_in_env_stays_as_it_was_written(load, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".ecc.toml").write_text("timeoutSeconds = 1.50\n[env]\nGO = 1.20\n")
+    (only,) = assignments(load(json.dumps(PLAN)[:-1] + ', "env": {"PYTHON": 3.10, "BIG": 1e3}}'), {})
+    assert (only.env, only.spec.timeout_seconds) == ({"GO": "1.20", "PYTHON": "3.10", "BIG": "1e3"}, 1.5)
+
+
+def test_too_many_tasks_are_refused_before_they_are_named():
+    with pytest.raises(EccError, match="has 100000 workers; the limit is 1000"):
+        plan_for_tasks(["the same"] * 100_000, {"agent": "claude"}, [])
 
 
 def test_defaults_and_overrides(load):

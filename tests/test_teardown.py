@@ -157,7 +157,7 @@ def test_without_its_repository_a_worktree_is_the_only_copy(world):
     trees["api"].rename(world.root / "kept")
     assert "nothing to save" in world.ecc("down", "api").stdout
     world.make_repo()
-    assert world.json("gc") == {"dropped": ["s/api"], "kept": ["s/earlier"]}
+    assert world.json("gc") == {"dropped": ["s/api"], "kept": ["s/earlier"], "spares": 0}
 
 
 def test_replace_existing_saves_ours_and_touches_nothing_else(world):
@@ -195,7 +195,7 @@ def test_gc_drops_merged_work_and_the_rest_only_with_consent(world):
     world.git("merge", "-q", "orchestrator-s-merged")
     branches = world.branches()
 
-    verdict = {"dropped": ["s/merged"], "kept": [f"s/{name}" for name in list(scripts)[1:]]}
+    verdict = {"dropped": ["s/merged"], "kept": [f"s/{name}" for name in list(scripts)[1:]], "spares": 0}
     assert world.json("gc", "--dry-run") == verdict
     assert "--force" in world.refused("gc", "--saved")
     assert len(saved_refs(world)) == 6
@@ -203,7 +203,7 @@ def test_gc_drops_merged_work_and_the_rest_only_with_consent(world):
     assert len(saved_refs(world)) == 5
     assert "dropped" in world.refused("restore", "s/merged")
 
-    assert world.json("gc", "s/edited", "--saved", "--force") == {"dropped": ["s/edited"], "kept": []}
+    assert world.json("gc", "s/edited", "--saved", "--force") == {"dropped": ["s/edited"], "kept": [], "spares": 0}
     assert "both gone" in world.refused("diff", "s/edited")
     world.ecc("gc", "--saved", "--force")
     assert saved_refs(world) == list(world.state.glob("workers/*")) == []

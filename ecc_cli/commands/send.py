@@ -33,7 +33,12 @@ def command(
         raise EccError("give a worker and the text, or --all and the text", "put the text in quotes")
     text = words[-1]
     if text == "-":
-        text = sys.stdin.buffer.read(messages.MAX_BYTES * 2).decode("utf-8-sig", errors="replace")
+        most = messages.MAX_BYTES * 2 + 4  # with CRLF and a byte-order mark
+        if len(given := sys.stdin.buffer.read(most)) == most:
+            raise messages.too_long()
+        text = given.decode("utf-8-sig", errors="replace")
+        if "\0" in text:
+            raise EccError("the message is not UTF-8 text", "save it as UTF-8")
     with Store.open() as store:
         client.freshen(store)
         chosen = targeted(

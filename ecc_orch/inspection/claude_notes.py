@@ -59,7 +59,7 @@ def read_note(path: Path) -> Conversation:
     lines = read_lines(path)
     under = sections(lines, _HEADING)
     title = next(iter(_captured(r"^#\s(.*)", lines)), None)
-    unfinished = _captured(r"- \[ \](.*)", under.get("in progress", []))
+    unfinished = _captured(r"[-*+] \[ \](.*)", under.get("in progress", []))
     advice = "\n".join(under.get("notes for next session", [])).strip().partition("\n\n")[0].strip()
     context = _fenced(under.get("context to load", []))
     return Conversation(
@@ -69,7 +69,7 @@ def read_note(path: Path) -> Conversation:
         branch=_field("Branch", lines),
         objective=unfinished[0] if unfinished else title or "",
         seed_paths=_captured("(.*)", context),
-        summary=_captured(r"- \[x\](.*)", under.get("completed", [])),
+        summary=_captured(r"[-*+] \[[xX]\](.*)", under.get("completed", [])),
         risks=[advice] if advice else [],
         artifacts={"sessionFile": str(path), "context": "\n".join(context).strip() or None},
     )

@@ -80,7 +80,7 @@ def read_observations(path: Path, warn: Callable[[str], None]) -> Iterator[Obser
             known = [line for line in batch if line.schema_version == SCHEMA]
             skipped += len(batch) - len(known)
             yield from map(_observation, known)
-        skipped += scan.faults.errors + scan.tail_faults.errors
+        skipped += scan.faults.errors + scan.unfinished
     if skipped:
         warn(f"left out {skipped} line(s) of {path}: each must be one {SCHEMA} record, as JSON in UTF-8")
 

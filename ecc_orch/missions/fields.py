@@ -11,7 +11,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ecc_orch.worker_files import read_record
+from ecc_orch.documents import read_document
+from ecc_state.errors import EccError
 from ecc_state.records import Report
 from ecc_state.text import shorten
 
@@ -42,10 +43,10 @@ _FIELDS = {_plain(name): name for name in TITLES} | dict.fromkeys(("errors", "er
 def with_result(report: Report | None, result_file: Path) -> Report | None:
     """The report, with the fields that were handed in as a result."""
     try:
-        small = result_file.stat().st_size <= _MAX_RESULT_BYTES
-    except OSError:
+        small = result_file.is_file() and result_file.stat().st_size <= _MAX_RESULT_BYTES
+        given = _of_document(read_document(result_file, "result") if small else None)
+    except (OSError, EccError):
         return report
-    given = _of_document(read_record(result_file, dict) if small else None)
     if not given:
         return report
     sections = [f"## {TITLES[name]}\n{text}" for name, text in given.items()]

@@ -1,27 +1,34 @@
 """The plan format, and the checks that need nothing but the plan."""
 
 import json
+import os
 import re
 import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast, get_args
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, msgpack
 from msgspec.structs import replace
 
 from ecc_orch.agents.registry import AGENTS, ALIASES
 from ecc_orch.config import Seconds, config_path, load_config
-from ecc_orch.documents import convert, read_document, suggest
+from ecc_orch.documents import Spelt, convert, read_document, suggest
 from ecc_orch.hosts import require_extra
 from ecc_orch.plans.names import first_free, host_name, name_for_task
 from ecc_orch.plans.repository_defaults import RepositoryDefaults, find_defaults
 from ecc_state.errors import EccError
 from ecc_state.records import HAND_BACKS, MergeOrder, Mode, Permissions, Spec
+from ecc_state.text import shorten
 
 MAX_WORKERS = 1000
 MAX_TRIES = 20
 MAX_NAME_LENGTH = 500
 MAX_TASK_BYTES = 100_000  # with our own few lines it must fit one argument, which Linux caps at 128 KiB
+MAX_ARGUMENT_BYTES = 131_000  # for a command, an argument or a variable, because of the same cap
+MAX_PASSED_BYTES = 2_000_000  # Linux usually takes 2 MiB for all of them
+MAX_PATH_LENGTH = 4096
+MAX_SEEDS = 10_000
+MAX_TOTAL_BYTES = 32 * 2**20  # each worker and each try has its own copy of the defaults
 _RESTARTS_OF_AN_AGENT = 3
 
 Count = Annotated[int, Meta(ge=0, le=1000)]
@@ -92,13 +99,14 @@ class Loaded(Struct, frozen=True):
 
 
 def load_plan(path: Path, overrides: dict[str, Any] | None = None) -> Loaded:
-    return checked_plan(_overlaid(read_document(path, "plan"), overrides or {}), f"the plan {path}")
+    return checked_plan(_overlaid(read_document(path, "plan", Spelt), overrides or {}), f"the plan {path}")
 
 
 def plan_for_tasks(
     tasks: list[str], settings: dict[str, Any], after: list[str], fallback_agent: str | None = None
 ) -> Loaded:
     """The plan for tasks given on the command line. Each worker is named after its task."""
+    _require_few(tasks, "the command line")
     named: dict[str, str] = {}
     for task in tasks:
         named[first_free(name_for_task(task), named.__contains__)] = task
@@ -125,15 +133,13 @@ def _overlaid(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 
 
 def checked_plan(document: dict[str, Any], source: str, fallback_agent: str | None = None) -> Loaded:
+    for key in ("repoRoot", "worktreeRoot", "coordinationRoot", "baseRef"):
+        _require_path(key, str(document.get(key) or ""))
     defaults = find_defaults(Path(str(document.get("repoRoot") or ".").replace("\0", "")), Settings)
     document = _overlaid(defaults.keys, document)
     if fallback_agent and not document.keys() & {"agent", "launcherCommand"}:
         document["agent"] = fallback_agent
-    workers = document.get("workers")
-    if isinstance(workers, list) and len(workers) > MAX_WORKERS:
-        raise EccError(
-            f"{source} has {len(workers)} workers; the limit is {MAX_WORKERS}", "split it into several plans"
-        )
+    _require_few(document.get("workers"), source)
     plan = convert(document, Plan, source)
     if not plan.workers:
         raise EccError(f"{source} has no workers", 'add "workers": [{"name": "api", "task": "..."}]')
@@ -142,8 +148,23 @@ def checked_plan(document: dict[str, Any], source: str, fallback_agent: str | No
     return Loaded(plan, defaults, agents)
 
 
+def _require_path(key: str, path: str) -> None:
+    if len(path) > MAX_PATH_LENGTH:
+        raise EccError(f"{key} is longer than the limit of {MAX_PATH_LENGTH} characters")
+    if path.isprintable() and os.path.expanduser(start := str(Path(path)).partition("/")[0]).startswith("~"):
+        raise EccError(f'{key} begins with "{start}", which is no user\'s home', 'for your own, write "~/"')
+
+
+def _require_few(workers: object, source: str) -> None:
+    if isinstance(workers, list) and len(workers) > MAX_WORKERS:
+        raise EccError(
+            f"{source} has {len(workers)} workers; the limit is {MAX_WORKERS}", "split it into several plans"
+        )
+
+
 def assignments(plan: Plan, agents: dict[str, str]) -> list[Assignment]:
     found: list[Assignment] = []
+    size = 0
     names: set[str] = set()
     for number, task in enumerate(plan.workers, 1):
         name = str(task.name) if str(task.name).strip() else f"worker-{number}"
@@ -163,6 +184,11 @@ def assignments(plan: Plan, agents: dict[str, str]) -> list[Assignment]:
         found += made
         if len(found) > MAX_WORKERS:
             raise EccError(f"with their tries, the workers are over the limit of {MAX_WORKERS}")
+        if (size := size + len(msgpack.encode(made))) > MAX_TOTAL_BYTES:
+            raise EccError(
+                f"with their defaults and tries, the workers are over the limit of {MAX_TOTAL_BYTES >> 20} MB",
+                "put long texts in a seeded file",
+            )
     return found
 
 
@@ -190,6 +216,7 @@ def _assignment(plan: Plan, task: Task, agents: dict[str, str], try_of: str | No
         scope=tuple(task.scope),
         **_placement(plan, task),
     )
+    _require_within_limits(spec, env)
     merge = plan.auto_merge if task.auto_merge is None else task.auto_merge
     order = MergeOrder(squash=merge == "squash", hand_backs=HAND_BACKS) if merge else None
     return Assignment(
@@ -198,6 +225,21 @@ def _assignment(plan: Plan, task: Task, agents: dict[str, str], try_of: str | No
         env,
         bool(plan.auto_down if task.auto_down is None else task.auto_down),
     )
+
+
+def _require_within_limits(spec: Spec, env: dict[str, str]) -> None:
+    passed = [("command", spec.command), ("setup", spec.setup), ("check", spec.check), ("model", spec.model)]
+    passed += [("agentArgs", argument) for argument in spec.agent_args]
+    passed += [(f"variable {shorten(name, 50)}", name + value) for name, value in env.items()]
+    for what, text in passed:
+        if text and len(text.encode()) > MAX_ARGUMENT_BYTES:
+            raise EccError(f"its {what} is over the limit of {MAX_ARGUMENT_BYTES} bytes", "put it in a seeded file")
+    if sum(len(text.encode()) for _, text in passed if text) > MAX_PASSED_BYTES:
+        raise EccError(f"its variables and arguments together are over the limit of {MAX_PASSED_BYTES} bytes")
+    if len(spec.seed_paths) > MAX_SEEDS:
+        raise EccError(f"its seedPaths are over the limit of {MAX_SEEDS}", "name their folders instead")
+    if any(len(path) > MAX_PATH_LENGTH for path in spec.seed_paths):
+        raise EccError(f"one of its seedPaths is longer than the limit of {MAX_PATH_LENGTH} characters")
 
 
 def _placement(plan: Plan, task: Task) -> dict[str, Any]:
@@ -268,7 +310,7 @@ def _spec(plan: Plan, task: Task, agents: dict[str, str], env_names: tuple[str, 
 
 
 def _with_arguments(command: str, arguments: tuple[str, ...]) -> str:
-    if arguments and re.search(r"(\s#[^'\"\n]*|[;&|])$", command):
+    if arguments and re.search(r"\s#|[;&|]$", re.split(r"""['"]|(?=\n)""", command)[-1]):
         raise EccError("agentArgs cannot be added to its agent's command, which ends in a comment or an operator")
     return " ".join([command, *(shlex.quote(word).replace("{", "{''") for word in arguments)])
 

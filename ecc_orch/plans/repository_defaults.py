@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ecc_orch.documents import convert, read_document
+from ecc_orch.documents import Spelt, convert, read_document
 from ecc_state.files import write_atomically
 from ecc_state.home import ecc_home, private_dir
 
@@ -53,7 +53,7 @@ def find_defaults(folder: Path, shape: type[Struct]) -> RepositoryDefaults:
     path = top / FILE_NAME
     if not path.is_file():
         return RepositoryDefaults(path)
-    keys = read_document(path, "repository's defaults")
+    keys = read_document(path, "repository's defaults", Spelt)
     convert(keys, shape, str(path))
     return RepositoryDefaults(path, keys)
 

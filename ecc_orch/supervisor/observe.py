@@ -13,6 +13,7 @@ from ecc_orch.agents.registry import agent_named
 from ecc_orch.config import SupervisorSettings
 from ecc_orch.masking import Mask
 from ecc_orch.missions.fields import with_result
+from ecc_orch.reports import report_in_result
 from ecc_orch.rules.graph import Crowd, Hold, hold_on, is_due_to_merge, mission_hold, next_to_merge
 from ecc_orch.rules.observation import AgentEvent, Health, Observation, Outcome
 from ecc_orch.rules.remote import Heard
@@ -79,7 +80,7 @@ def observe(
         memory.heard_at = time.monotonic()
     look, memory.look = memory.look, None
     exited = worker.active and runner and runner.exit_code is not None
-    report = read_record(attempt.report, Report) or (read_record(attempt.result, Report) if exited else None)
+    report = read_record(attempt.report, Report) or (report_in_result(worker) if exited else None)
     observation = Observation(
         runner=runner,
         pane_opened_at=memory.pane_opened_at,

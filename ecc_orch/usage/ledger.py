@@ -92,6 +92,7 @@ class LedgerReader(StateReader[Record, Kept]):
 
     def _scan(self, file: BinaryIO, digest: Kept) -> Scan[Record]:
         scan = super()._scan(file, digest)
+        digest.uncounted_reply |= scan.misshapen
         digest.settle()
         return scan
 

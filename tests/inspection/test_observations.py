@@ -58,3 +58,9 @@ def test_the_preview_quotes_the_commonest_evidence_on_one_line_each():
     runs = [Observation("a", False, task="deploy", error=error) for error in ("rare", "no\n# tests", "no\n# tests")]
     lines = skills.propose_amendment(iter(runs), "a")["patch"]["preview"].splitlines()
     assert [text.rpartition(": ")[2] for text in lines[2:4]] == ["no\\n# tests", "deploy"]
+
+
+def test_a_broken_last_line_is_counted_even_without_its_newline():
+    _, warnings = read(line(Observation("a", True, task="t")) + b",")
+    assert [warning.split()[2] for warning in warnings] == ["1"]
+    assert read(line(Observation("a", True, task="t")) + b"\n  ")[1] == []
