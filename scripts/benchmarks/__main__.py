@@ -1,15 +1,16 @@
-"""Measure ecc beside its peers, and print a Markdown table. The exit code is 2 if a target was missed."""
+"""Measure ecc beside its peers, and print Markdown tables. The exit code is 2 if a target was missed."""
 
 import argparse
 import pkgutil
 import signal
 import sys
+import time
 from importlib import import_module
 from typing import NoReturn
 
 from scripts.benchmarks import groups
 from scripts.benchmarks.machine import describe_machine
-from scripts.benchmarks.rows import Row, table
+from scripts.benchmarks.rows import Growth, Row, tables
 
 GROUPS = {module.name.replace("_", "-"): module.name for module in pkgutil.iter_modules(groups.__path__)}
 
@@ -30,13 +31,15 @@ def main() -> int:
         parser.error("--runs must be at least 1")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, so that the workers are ended
     print(f"{describe_machine()} Medians of {options.runs}.\n", flush=True)
-    rows: list[Row] = []
+    rows: list[Row | Growth] = []
     for name in options.groups or GROUPS:
         print(f"Measuring {name} ...", file=sys.stderr)
+        began = time.monotonic()
         for row in import_module(f"{groups.__name__}.{GROUPS[name]}").measure(options.runs):
             print("  " + "  ".join(filter(None, row.cells())), file=sys.stderr)
             rows.append(row)
-    print(table(rows))
+        print(f"  That took {time.monotonic() - began:.0f} s.", file=sys.stderr)
+    print(tables(rows))
     return 2 if any(row.met is False for row in rows) else 0
 
 

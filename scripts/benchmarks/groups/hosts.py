@@ -18,7 +18,8 @@ _WAITING, _WATCHED_SECONDS = 40, 10
 
 def measure(runs: int) -> Iterator[Row]:
     assert shutil.which("temporal"), "temporal is not installed"
-    took = {count: _work_off(count, runs) for count in (1, 2, 4)}
+    # The fewer the hosts, the longer a run takes, and the more of it is sleep, which does not vary.
+    took = {count: _work_off(count, min(runs, count)) for count in (1, 2, 4)}
     size = f"{_TASKS} tasks of {_TASK_SECONDS} s, {_SLOTS} slots a host"
     yield Row(f"{size}, 1 host", took[1])
     for count in (2, 4):
@@ -32,13 +33,13 @@ def _work_off(count: int, runs: int) -> float:
         with Fleet(world, snapshot_seconds=15) as fleet:
             fleet.join(*(f"h{number}" for number in range(count)), slots=_SLOTS)
 
-            def once(session: str) -> None:
+            def once(session: str, tasks: int = _TASKS, each: int = _TASK_SECONDS) -> None:
                 fleet.launch(
-                    {f"t{n}": f"sleep {_TASK_SECONDS}; git commit --allow-empty -qm {n}" for n in range(_TASKS)},
-                    session,
+                    {f"t{n}": f"sleep {each}; git commit --allow-empty -qm {n}" for n in range(tasks)}, session
                 )
                 world.ecc("wait", session)
 
+            once("cloning", count * _SLOTS, 1)  # so that every host has the repository
             return median(seconds(lambda run=run: once(f"s{run}")) for run in range(runs))
 
 
