@@ -1,6 +1,7 @@
 """Storing past conversations as checkpoints that no commit names."""
 
 import os
+from functools import cache
 
 from ecc_orch.checkpoints import links, metadata
 from ecc_orch.checkpoints.capture import Occasion, capture
@@ -16,7 +17,8 @@ from ecc_state.store import Store
 def importable(place: Place, agents: list[str], since: float) -> list[Found]:
     """The conversations that began in any worktree of this repository, oldest first."""
     found = [one for one in written_since(since, os.environ, agents=agents) if one.folder]
-    ours = [one for one in found if (theirs := place_of(one.folder)) and theirs.git_dir == place.git_dir]
+    around = cache(place_of)
+    ours = [one for one in found if (theirs := around(one.folder)) and theirs.git_dir == place.git_dir]
     return sorted(ours, key=lambda one: one.started)
 
 
