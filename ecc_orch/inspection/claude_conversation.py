@@ -11,9 +11,9 @@ from ecc_orch.inspection.conversation import (
     abridged,
     message_text,
     text_or_none,
-    time_or_none,
 )
 from ecc_orch.transcripts.reader import StateReader
+from ecc_state.clock import recorded_time
 
 
 class _Message(Struct, gc=False):
@@ -89,7 +89,7 @@ def read_transcript(path: Path) -> Conversation:
         folder=seen.folder,
         branch=seen.branch,
         objective=abridged(prompt),
-        touched_at=time_or_none(seen.updated),
+        touched_at=recorded_time(seen.updated),
         summary=[abridged(answer)] if answer else [],
         artifacts={
             "sessionFile": str(path),

@@ -18,9 +18,9 @@ from ecc_orch.inspection.conversation import (
     message_text,
     records_in,
     text_or_none,
-    time_or_none,
 )
 from ecc_orch.transcripts.discovery import newest_transcripts
+from ecc_state.clock import recorded_time
 from ecc_state.errors import EccError
 from ecc_state.store import Row
 
@@ -79,7 +79,7 @@ def _read(path: Path) -> Conversation:
         count += 1
         if not isinstance(record, _Record):
             continue
-        touched_at = time_or_none(record.timestamp) or touched_at
+        touched_at = recorded_time(record.timestamp) or touched_at
         payload = record.payload
         if not isinstance(payload, _Payload):
             continue

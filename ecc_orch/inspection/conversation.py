@@ -15,7 +15,6 @@ from ecc_orch.transcripts.digest import parse_input
 from ecc_orch.transcripts.jsonl import Scan
 from ecc_orch.transcripts.reader import BUFFER_BYTES
 from ecc_orch.views.snapshot import snapshot
-from ecc_state.clock import epoch
 from ecc_state.store import Row
 
 ACTIVE_SECONDS = 300
@@ -73,12 +72,6 @@ def records_in(path: Path, shape: type[Record]) -> Iterator[Record | NotObject]:
 
 def text_or_none(value: Any) -> str | None:
     return value if isinstance(value, str) and value else None
-
-
-def time_or_none(value: Any) -> float | None:
-    with suppress(TypeError, ValueError, OverflowError):
-        return epoch(value)
-    return None
 
 
 def message_text(content: Raw) -> str:

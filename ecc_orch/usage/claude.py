@@ -12,12 +12,12 @@ from ecc_orch.usage.ledger import (
     Ledger,
     LedgerReader,
     each_request_once,
-    seconds,
     text_of,
     without_history,
 )
 from ecc_orch.usage.lookalikes import older_lookalikes
 from ecc_orch.usage.request import Request
+from ecc_state.clock import recorded_time
 
 _OPENING_TYPES = ("user", "assistant", "summary", "file-history-snapshot")
 _NOT_PROMPTS = ("<local-command-", "<bash-std", "<task-notification", "<system-reminder", "[Request interrupted")
@@ -120,7 +120,7 @@ def _fold(ledger: _Transcript, records: list[_Record]) -> None:
 
 
 def _reply(ledger: Ledger, record: _Record, message: _Message) -> None:
-    at = seconds(record.timestamp)
+    at = recorded_time(record.timestamp)
     if message.usage and message.usage.output_tokens is not None:
         request = _request(message.model or UNKNOWN_MODEL, at, message.usage)
         ledger.add(message.id or record.uuid or repr(request), request)
@@ -148,16 +148,16 @@ def _user_turn(ledger: Ledger, record: _Record, message: _Message) -> None:
             said = block.text
         elif (key := f"claude:{block.tool_use_id}") in ledger.skills:
             error = text_of(parse_input(bytes(block.content))) if block.is_error else None
-            ledger.finish_skill(key, error, seconds(record.timestamp))
+            ledger.finish_skill(key, error, recorded_time(record.timestamp))
     if said is not None:
         ledger.prompt = text_of(said)
         injected = record.isSidechain or record.isCompactSummary or ledger.prompt.startswith(_NOT_PROMPTS)
         if not (injected or answers_a_tool):
-            ledger.add_turn(record.uuid or record.timestamp, seconds(record.timestamp))
+            ledger.add_turn(record.uuid or record.timestamp, recorded_time(record.timestamp))
 
 
 def _blocks(message: _Message) -> list[_Block]:
     return [block for block in message.content if type(block) is _Block] if type(message.content) is list else []
 
 
-_reader = LedgerReader("claude-usage-2", _Record, _fold, _Transcript)
+_reader = LedgerReader("claude-usage-3", _Record, _fold, _Transcript)

@@ -13,11 +13,11 @@ from ecc_orch.usage.ledger import (
     UNKNOWN_MODEL,
     Ledger,
     LedgerReader,
-    seconds,
     text_of,
     without_history,
 )
 from ecc_orch.usage.request import Request
+from ecc_state.clock import recorded_time
 
 _THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SKILL_FILE = re.compile(r"(?:^|/)skills/(?:.*/)?([^/]+)/SKILL\.md$")
@@ -126,7 +126,7 @@ def _fold(rollout: _Rollout, records: list[_Record]) -> None:
     for record in records:
         if not (payload := record.payload):
             continue
-        at = seconds(record.timestamp)
+        at = recorded_time(record.timestamp)
         if record.type == "session_meta":
             _header(rollout, payload)
         elif record.type == "turn_context" and isinstance(payload.model, str):
@@ -200,4 +200,4 @@ def _skill_reads(rollout: _Rollout, command: _Item, start: float | None, end: fl
             rollout.finish_skill(key, text_of(command.aggregated_output) if command.exit_code else None, end)
 
 
-_reader = LedgerReader("codex-usage-2", _Record, _fold, _Rollout)
+_reader = LedgerReader("codex-usage-3", _Record, _fold, _Rollout)

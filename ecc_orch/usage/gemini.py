@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import Raw, Struct, field
 
 from ecc_orch.transcripts.digest import parse_input
-from ecc_orch.usage.ledger import UNKNOWN_MODEL, Ledger, LedgerReader, each_request_once, seconds, text_of
+from ecc_orch.usage.ledger import UNKNOWN_MODEL, Ledger, LedgerReader, each_request_once, text_of
 from ecc_orch.usage.request import Request
+from ecc_state.clock import recorded_time
 
 
 class _Chat(Ledger):
@@ -68,13 +69,13 @@ def _fold(chat: _Chat, records: list[_Record]) -> None:
         if record.type == "user" and (said := text_of(record.content)):
             chat.prompt = said
             if not said.startswith("<session_context>"):
-                chat.add_turn(record.id, seconds(record.timestamp))
+                chat.add_turn(record.id, recorded_time(record.timestamp))
         elif record.type == "gemini":
             _reply(chat, record)
 
 
 def _reply(chat: _Chat, record: _Record) -> None:
-    at = seconds(record.timestamp)
+    at = recorded_time(record.timestamp)
     if (tokens := record.tokens) and tokens.input is not None:
         fresh = max(0, tokens.input - tokens.cached) + tokens.tool
         request = Request(record.model or UNKNOWN_MODEL, at, fresh, tokens.output + tokens.thoughts, tokens.cached)
@@ -86,10 +87,10 @@ def _reply(chat: _Chat, record: _Record) -> None:
             key = f"gemini:{record.id}:{call.id}"
             chat.start_skill(key, given.get("name"), None, at)
             if call.status == "success":
-                chat.finish_skill(key, None, seconds(call.timestamp))
+                chat.finish_skill(key, None, recorded_time(call.timestamp))
             elif call.status in ("error", "cancelled"):
                 error = text_of(parse_input(bytes(call.resultDisplay))) or call.status
-                chat.finish_skill(key, error, seconds(call.timestamp))
+                chat.finish_skill(key, error, recorded_time(call.timestamp))
 
 
-_reader = LedgerReader("gemini-usage-2", _Record, _fold, _Chat)
+_reader = LedgerReader("gemini-usage-3", _Record, _fold, _Chat)

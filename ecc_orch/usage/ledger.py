@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 
@@ -13,7 +12,6 @@ from ecc_orch.transcripts.reader import StateReader
 from ecc_orch.usage import prices
 from ecc_orch.usage.pages import Page, Requests, corrected, extended, keep_larger, mark, up_to, without
 from ecc_orch.usage.request import Request
-from ecc_state.clock import epoch
 from ecc_state.errors import EccError
 
 MAX_TEXT = 500
@@ -141,12 +139,6 @@ def each_request_once(ledgers: list[Ledger]) -> list[Ledger]:
 
 def unreadable(path: Path, cause: object) -> EccError:
     return EccError(f"the usage in {path} is unreadable: {cause}", "if the agent was upgraded, upgrade ecc too")
-
-
-def seconds(timestamp: str | None) -> float | None:
-    with suppress(ValueError, OverflowError):
-        return epoch(timestamp) if timestamp else None
-    return None
 
 
 def text_of(content: Any) -> str:
