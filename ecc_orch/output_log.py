@@ -7,13 +7,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+from msgspec import Struct
+
 from ecc_orch.masking import Mask
-from ecc_orch.worker_files import WorkerFiles
-from ecc_state.files import replacing
+from ecc_orch.worker_files import WorkerFiles, read_record
+from ecc_state.files import replacing, write_atomically
 from ecc_state.records import Worker
 
 MAX_BYTES = 32 * 2**20
 _TAIL_BYTES = 2**14
+_LINES_KEPT = 20
 _CHUNK_BYTES = 2**20
 _UNFINISHED = re.compile(rb"(\x1b\[?[0-?]*|[\r\x80-\xff])\Z")
 _MOVES_RIGHT = re.compile(r"\x1b\[\d*[CG]")
@@ -40,17 +44,25 @@ def tail_of(path: Path, count: int = 100) -> str:
     return "\n".join([line.rstrip() for line in lines if line.strip()][-count:])
 
 
+class _LastLines(Struct):
+    source: tuple[str, int, int]  # a file's name, size and time
+    lines: list[str]
+
+
 def last_lines(worker: Worker, count: int = 10) -> list[str]:
-    """With its secrets masked."""
+    """Up to 20, with its secrets masked. They are kept, since `ecc ps` has no time to load the patterns for that."""
     files = WorkerFiles(worker.uid)
     # An agent that was cut off had no parting words, only redraws.
     cut_off = worker.state == "interrupted" or (worker.exit_code or 0) > 128
-    shown = tail_of(files.last_screen if cut_off and files.last_screen.exists() else files.log, count)
-    return _masked(worker, shown).splitlines()
-
-
-def _masked(worker: Worker, text: str) -> str:
-    return text and Mask(worker).text(text)
+    path = files.last_screen if cut_off and files.last_screen.exists() else files.log
+    if not (stamp := _stamp(path)) or not stamp[0]:
+        return []
+    kept = read_record(files.last_lines, _LastLines)
+    if not kept or kept.source != (path.name, *stamp):
+        kept = _LastLines((path.name, *stamp), Mask(worker).text(tail_of(path, _LINES_KEPT)).splitlines())
+        with suppress(OSError, UnicodeError):
+            write_atomically(files.last_lines, msgspec.json.encode(kept))
+    return kept.lines[-count:]
 
 
 class LogReader:
@@ -93,7 +105,7 @@ def pane_text(worker: Worker) -> str:
 def preview(worker: Worker, lines: int = 200) -> str:
     """The end of its pane, as plain text with its secrets masked."""
     end_of_screen = "\n".join(pane_text(worker).split("\n")[-lines:])
-    return _masked(worker, end_of_screen or tail_of(WorkerFiles(worker.uid).log, lines))
+    return Mask(worker).text(end_of_screen or tail_of(WorkerFiles(worker.uid).log, lines))
 
 
 def mask_for_good(worker: Worker) -> None:
@@ -109,8 +121,12 @@ def _older(log: Path) -> Path:
 
 def output_stamp(worker: Worker) -> tuple[int, int] | None:
     """Changes whenever it prints, and costs far less than a preview."""
+    return _stamp(WorkerFiles(worker.uid).log)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
     with suppress(FileNotFoundError):
-        status = WorkerFiles(worker.uid).log.stat()
+        status = path.stat()
         return status.st_size, status.st_mtime_ns
     return None
 

@@ -36,6 +36,10 @@ class WorkerFiles:
         return self.folder / "screen.txt"
 
     @property
+    def last_lines(self) -> Path:
+        return self.folder / "last-lines.json"
+
+    @property
     def relayed(self) -> Path:
         """How much of its output on another host is in the log."""
         return self.folder / "relayed.json"
