@@ -9,10 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from ecc_orch.conversations.place import place_of
+from ecc_orch.conversations.whereabouts import written_since
 from ecc_orch.system import processes
 from ecc_orch.system.environment import OWNER
 from ecc_orch.system.shell import run_command
 from ecc_state.files import write_atomically
+from tests.support.chats import Chat
 from tests.support.world import is_alive, until
 
 LEAVES_AN_ORPHAN = "(trap '' TERM HUP; sleep 300 & echo $! > orphan); sleep 300"
@@ -63,6 +66,27 @@ def test_a_durable_file_and_then_its_name_are_flushed_from_the_drives_cache(tmp_
     monkeypatch.setattr(fcntl, "fcntl", lambda handle, _: flushed.append((os.fstat(handle).st_ino, path.exists())))
     write_atomically(path, "work", durable=True)
     assert flushed == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
+
+
+def test_a_conversation_is_placed_though_claude_composed_the_accent_in_its_folder(empty_world, monkeypatch):
+    repo = empty_world.make_repo(empty_world.root / "cafe\u0301")
+    chat = Chat(empty_world, empty_world.root / "caf\u00e9").ask("Hello")
+    (found,) = written_since(0, empty_world.env, under=str(repo))
+    assert found.id == chat.id
+
+    def path_of(handle, _command, buffer):
+        """As APFS has it: either spelling opens the folder, and the kernel tells the one on disk."""
+        opened = next(path for path in (repo, repo / ".git") if os.path.samestat(path.stat(), os.fstat(handle)))
+        return bytes(opened).ljust(len(buffer), b"\0")
+
+    chat.folder.symlink_to(repo)
+    with monkeypatch.context() as patch:
+        patch.setattr(os.path, "realpath", os.path.normpath)  # which knows of links, and not of spellings
+        patch.setattr(sys, "platform", "darwin")
+        patch.setattr(fcntl, "F_GETPATH", 50, raising=False)
+        patch.setattr(fcntl, "fcntl", path_of)
+        place = place_of(found.folder)
+    assert (place.worktree, place.git_dir) == (str(repo), f"{repo}/.git")
 
 
 def test_more_than_256_files_can_be_open(empty_world):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from contextlib import suppress
 
 TYPE_CHECKING = False
@@ -63,9 +64,23 @@ def place_of(folder: str) -> Place | None:
         link = os.path.join(folder, ".git")
         admin = link if os.path.isdir(link) else os.path.join(folder, _first_line(link).removeprefix("gitdir: "))
         if os.path.lexists(link) and os.path.lexists(f"{admin}/HEAD"):
-            return Place(folder, admin)
+            return Place(_as_on_disk(folder), _as_on_disk(admin))
         if folder == (folder := os.path.dirname(folder)):
             return None
+
+
+def _as_on_disk(folder: str) -> str:
+    """macOS finds a folder in any case, and with its accents composed or not. Git and `getcwd` give one spelling."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        with suppress(OSError):
+            handle = os.open(folder, os.O_RDONLY)
+            try:
+                return os.fsdecode(fcntl.fcntl(handle, fcntl.F_GETPATH, bytes(1024)).partition(b"\0")[0])
+            finally:
+                os.close(handle)
+    return folder
 
 
 def _first_line(path: str) -> str:

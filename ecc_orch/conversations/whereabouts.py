@@ -63,7 +63,7 @@ def is_id(text: str) -> bool:
 def _claude(search: _Search) -> Iterator[Found]:
     root = os.path.join(homes.claude(search.env), "projects")
     # Different folders can share a name here, so only the transcript itself tells where it ran.
-    plain_start = re.match(r"[ -~]*", search.under or "")
+    plain_start = re.match(r"[ -~]*(?![^ -~])", search.under or "")  # less a letter that an accent may join
     prefix = re.sub(r"[^A-Za-z0-9]", "-", plain_start[0] if plain_start else "")[:_CLAUDE_NAME_LENGTH]
     for project in (f"{root}/{name}" for name in _names(root) if name.startswith(prefix)):
         for name in [f"{search.id}.jsonl"] if search.id else _names(project):

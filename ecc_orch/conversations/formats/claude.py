@@ -2,6 +2,8 @@
 
 import os
 import re
+import sys
+import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -129,8 +131,9 @@ def _live_states(env: Mapping[str, str]) -> Iterator[_LiveState]:
 
 
 def _project_name(folder: Path) -> str:
-    """As JavaScript computes it, in UTF-16 units."""
-    units = memoryview(str(folder).encode("utf-16", errors="replace")).cast("H")[1:]
+    """As JavaScript computes it, in UTF-16 units. On macOS it composes accents first."""
+    path = unicodedata.normalize("NFC", str(folder)) if sys.platform == "darwin" else str(folder)
+    units = memoryview(path.encode("utf-16", errors="replace")).cast("H")[1:]
     name = re.sub(r"[^A-Za-z0-9]", "-", "".join(map(chr, units)))
     if len(name) <= _NAME_LENGTH:
         return name
