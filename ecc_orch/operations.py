@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ecc_orch import merging, messages, requests
 from ecc_orch.pipelines import gates
 from ecc_orch.rules.graph import is_due_down, is_due_to_merge
+from ecc_orch.rules.merging import why_held_back
 from ecc_orch.supervisor import client
 from ecc_orch.supervisor.wake import wake
 from ecc_state import sessions, workers
@@ -60,13 +61,14 @@ def merge(store: Store, chosen: list[Worker], order: MergeOrder, named: list[Wor
 
 def _merge_outcome(worker: Worker) -> Row:
     refusal = worker.refusal
-    merged = bool(worker.merged) and worker.merge_order is None and refusal is None
-    reason = refusal.message if refusal else worker.reason or "it has more to do, and is merged when it completes"
+    obstacle = refusal.message if refusal else why_held_back(worker)
+    merged = bool(worker.merged) and worker.merge_order is None and obstacle is None
+    reason = obstacle or worker.reason or "it has more to do, and is merged when it completes"
     return {
         "id": worker.id,
         "merged": merged,
         "into": worker.landings[-1].into.removeprefix("refs/heads/") if merged and worker.landings else None,
-        "reason": None if merged else reason.removeprefix("not merged: "),
+        "reason": None if merged else reason,
         "hint": refusal.hint if refusal and worker.merge_order is None else None,
         "handedBack": bool(refusal and worker.merge_order),
     }

@@ -8,11 +8,17 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
+from ecc_orch.config import SupervisorSettings
+from ecc_orch.rules.graph import next_to_merge
 from ecc_orch.rules.lifecycle import next_step
 from ecc_orch.rules.observation import Observation, RunnerStatus
+from ecc_orch.supervisor.observe import Memory, observe
+from ecc_state import workers
+from ecc_state.records import MergeOrder
+from ecc_state.store import Store
 from scripts.soaking.ground import Ground
 from tests.support.records import a_worker
-from tests.support.world import until
+from tests.support.world import ECC, until
 
 DAY = 86400
 FILL = "head -c 20000000 /dev/zero >$DISK/filler 2>/dev/null || :"
@@ -140,3 +146,40 @@ def test_on_a_full_disk_a_dead_worker_is_not_shown_as_running(world):
     full, freed = said.split("freed")
     assert "s/a has ended, but that cannot be recorded" in full
     assert "failed" in freed
+
+
+def test_a_look_at_the_merge_queue_reads_it_once():
+    queue = [a_worker(f"w{n}", position=n, state="completed", tree="ready", merge_order=MergeOrder()) for n in range(9)]
+    with Store.open() as store:
+        workers.record_launch(store, queue)
+        statements = []
+        store.database.set_trace_callback(statements.append)
+
+        def turns():
+            return [one.name for one in queue if observe(store, one, Memory(1), SupervisorSettings())[0].turn_to_merge]
+
+        assert turns() == ["w0"]
+        assert sum("FROM workers" in statement for statement in statements) == 1
+        workers.change(store, "w0", "merged", {"merge_order": None})
+        assert turns() == ["w1"]
+
+
+def test_a_dependent_is_not_kept_from_merging_by_later_sessions():
+    due = {"state": "completed", "merge_order": MergeOrder()}
+    later = a_worker("later", session_id="t", created_at="2027-01-02T00:00:00.000Z", **due)
+    root, dependent = a_worker("root", position=2, **due), a_worker("dependent", **due)
+    dependent = replace(dependent, spec=replace(dependent.spec, depth=1))
+    assert next_to_merge([later, dependent, root]) == root
+    assert next_to_merge([later, dependent]) == dependent
+
+
+def test_a_merge_that_a_teardown_called_off_is_not_said_to_have_landed(world):
+    world.launch({name: f"echo {name} > {name}.txt" for name in ("checked", "waiting")})
+    world.ecc("wait", "s")
+    command = world.spawn(ECC, "merge", "s", "--check", f"echo > {world.root}/checking; sleep 600")
+    world.await_file("checking")
+    world.ecc("down", "s")
+    assert command.communicate()[0].count("held back: its merge was called off by `ecc down`") == 2
+    assert command.returncode == 2
+    world.ecc("merge", "s")
+    assert len(list(world.repo.glob("*.txt"))) == 2

@@ -104,6 +104,7 @@ def is_due_down(worker: Worker) -> bool:
 
 
 def next_to_merge(ordered: Iterable[Worker]) -> Worker | None:
-    """Dependencies first, then in the order of their plans."""
-    due = filter(is_due_to_merge, ordered)
-    return min(due, key=lambda worker: (worker.spec.depth, worker.created_at, worker.position), default=None)
+    """Of the oldest session, so that none waits for ever. In it dependencies go first, then as in their plans."""
+    due = sorted(filter(is_due_to_merge, ordered), key=lambda worker: (worker.created_at, worker.position))
+    peers = (worker for worker in due if worker.session_id == due[0].session_id)
+    return min(peers, key=lambda worker: worker.spec.depth, default=None)

@@ -122,8 +122,8 @@ def _towards_request(worker: Worker, now: float) -> Step:
         stopped = ended("stopped", now, effect="end_processes")
         return replace(stopped, answers="stop" if worker.request == "stop" else None)
     match worker.request:
-        case "stop" if worker.state == "completed" and worker.merge_order and is_chosen(worker):
-            return held_back(worker, called_off("stop"))
+        case "stop" | "down" if worker.state == "completed" and worker.merge_order and is_chosen(worker):
+            return held_back(worker, called_off(worker.request))
         case "stop":
             return Step("processes-ended", {"pid": None, "activity": None}, "end_processes", "stop")
         case "restart":

@@ -6,13 +6,21 @@ from ecc_orch.rules.steps import Step
 from ecc_state.errors import EccError
 from ecc_state.records import Refusal, Request, Worker
 
+_NOT_MERGED = "not merged: "
+
+
+def why_held_back(worker: Worker) -> str | None:
+    """This outlasts a teardown, after which `merged` speaks only of its commits."""
+    reason = worker.reason or ""
+    return reason.removeprefix(_NOT_MERGED) if reason.startswith(_NOT_MERGED) else None
+
 
 def called_off(request: Request) -> EccError:
     return EccError(f"its merge was called off by `ecc {request}`")
 
 
 def landed(worker: Worker) -> Step:
-    cleared = {"attention": None, "reason": None} if worker.attention == "conflict" else {}
+    cleared = {"attention": None, "reason": None} if worker.attention == "conflict" or why_held_back(worker) else {}
     return Step("merged", {"merge_order": None, "merged": True, "conflicts": ()} | cleared)
 
 
@@ -22,5 +30,5 @@ def held_back(worker: Worker, error: EccError, advice: str | None = None) -> Ste
     if advice and order and order.hand_backs and worker.spec.adapter and worker.standing and not worker.pipeline:
         again = {"merge_order": replace(order, hand_backs=order.hand_backs - 1), "check_failures": 0}
         return Step("handed-back", again | {"refusal": refusal, "attention": None, "reason": None}, sends=advice)
-    shown = {"attention": "conflict", "reason": f"not merged: {error.message}"} if worker.standing else {}
+    shown = {"attention": "conflict", "reason": _NOT_MERGED + error.message} if worker.standing else {}
     return Step("held-back", {"merge_order": None, "refusal": refusal, "merged": False} | shown)

@@ -179,7 +179,7 @@ class Loop:
         try:
             recorded = record(self._store, worker, step)
         except EccError as error:
-            if worker.state == "running" and not step.changes.get("pid", True):
+            if worker.pid and not (step.changes.get("pid", True) and AttemptFiles(worker).live_runner()):
                 self._unrecorded[worker.uid] = error.about(f"{worker.id} has ended, but that cannot be recorded")
             raise
         self._unrecorded.pop(worker.uid, None)

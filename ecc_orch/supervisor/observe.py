@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -20,6 +21,7 @@ from ecc_orch.rules.remote import Heard
 from ecc_orch.rules.steps import Step
 from ecc_orch.worker_files import AttemptFiles, read_record
 from ecc_state import missions, workers
+from ecc_state.events import last_seq
 from ecc_state.records import Report, Worker
 from ecc_state.store import Store
 
@@ -92,10 +94,17 @@ def observe(
         hold=_hold(store, worker, settings) if worker.state == "queued" else None,
         swept=memory.swept,
         heard=memory.heard,
-        turn_to_merge=is_due_to_merge(worker) and next_to_merge(workers.to_merge(store, worker.git_dir)) == worker,
+        turn_to_merge=is_due_to_merge(worker) and _first_to_merge(store, worker.git_dir, last_seq(store)) == worker.uid,
         limit_wait_seconds=settings.limit_wait_seconds,
     )
     return _masked(observation, worker, memory), hooks
+
+
+@lru_cache(maxsize=64)
+def _first_to_merge(store: Store, git_dir: str, _as_of_event: int) -> str | None:
+    """Remembered, or each worker in the queue would read the whole queue."""
+    first = next_to_merge(workers.to_merge(store, git_dir))
+    return first.uid if first else None
 
 
 def _masked(seen: Observation, worker: Worker, memory: Memory) -> Observation:

@@ -19,6 +19,7 @@ _DEEDS = {
     "item": "work items",
     "down": "teardowns",
     "restored": "restores",
+    "reused": "spares reused",
     "command": "commands",
 }
 

@@ -1,5 +1,6 @@
 """What the supervisor, its log and the store may take up."""
 
+import os
 from collections import Counter
 from contextlib import suppress
 
@@ -40,7 +41,7 @@ class Bounds:
 
     def _size(self, name: str) -> int:
         with suppress(FileNotFoundError):
-            return (self._ground.world.state / name).stat().st_size
+            return os.path.getsize(self._ground.world.state / name)
         return 0
 
     def exceeded(self) -> list[str]:

@@ -11,7 +11,7 @@ from tests.support.world import ECC
 
 Document = dict[str, Any]
 
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 240
 _LOADING_SECONDS = 0.15
 _EXPOSED = 0.5  # the rest are never killed, or hardly any slow one would get to its answer
 
@@ -20,6 +20,7 @@ class Commands:
     def __init__(self, ground: Ground, random: Random) -> None:
         self._random = random
         self._ground = ground
+        self.answered = 0
         self._in_flight: dict[subprocess.Popen[str], float] = {}
 
     def run(self, *words: str) -> Document | None:
@@ -41,6 +42,7 @@ class Commands:
         journal.note("command", words[0], f"{code} in {time.monotonic() - began:.1f} s: {' '.join(words[1:])} {said}")
         if "Traceback" in errors or "a fault" in errors or (code == 1 and "error: " not in errors):
             journal.violation("clear-errors", f"`ecc {' '.join(words)}` said: {errors[-1500:]}")
+        self.answered += code in (0, 2)
         document: Document | None = json.loads(output) if code in (0, 2) else None
         return document
 

@@ -54,9 +54,10 @@ class Ground:
         world = self.world
         (world.home / "seen").mkdir()
         self.move_clock(0)
+        self.tell_workers(0)
         for program in ("worker", "stepper", "check"):
             world.install(program, PROGRAMS / program)
-        world.configure("[agents.stepper]\ncommand = 'exec stepper'\n")
+        world.configure("[agents.stepper]\ncommand = 'exec stepper'\n[spares]\nmaxMegabytes = 50\n")
         for name in (*(f"src/{n // 30}/a-small-module-of-the-shop-{n}.py" for n in range(_FILES)), "tests/0", "made/0"):
             world.write(world.repo / name, f"# {name}\n")
         world.write(world.repo / "work/.gitignore", "*.local\n")
@@ -79,8 +80,10 @@ class Ground:
     def free_disk(self) -> None:
         (self.disk / "filler").unlink(missing_ok=True)
 
-    def tell_workers_to_finish(self) -> None:
-        (self.world.home / "finish").touch()
+    def tell_workers(self, faults: int) -> None:
+        """They end by the count of faults and not by the clock, so that a slow machine is given no more to do."""
+        self.faults = faults
+        self.world.write(self.world.home / "next-faults", f"{faults}\n").replace(self.world.home / "faults")
 
     def own(self, pid: int) -> psutil.Process | None:
         """The process, if it is alive and of this world. Nothing else is ever killed."""

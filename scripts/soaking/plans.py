@@ -1,6 +1,5 @@
 """Random sessions: graphs of shell workers, with checks and the ways to merge."""
 
-import time
 from random import Random
 
 from scripts.soaking.commands import Document
@@ -9,15 +8,16 @@ CLASHING = "clash"  # it rewrites a file that others rewrite, so its merge may r
 INDEPENDENT = "root"
 
 
-def draw_plan(random: Random, session: str, size: int, *, run: str = "") -> Document:
+def draw_plan(random: Random, session: str, size: int, faults: int, *, run: str = "") -> Document:
     """A session that is launched again and again has a `run`, by which the journal tells its workers apart."""
     workers: list[Document] = []
+    span = random.choice((25, 80, 200, 400))  # in faults
     for number in range(size):
         clashes = number == size - 1 and random.random() < 0.5
         after = random.sample(workers, min(len(workers), random.choice((0, 0, 0, 1, 2))))
         name = CLASHING if clashes else f"{'next' if after else INDEPENDENT}{number}"
         habit = "clashes" if clashes else random.choice(("commits", "commits", "ignores", "leaves"))
-        until = int(time.time()) + random.choice((0, 4, 10, 20, 40, 60))
+        until = faults + int(span * random.choice((0, 0.6, 1, 1)))
         workers.append(
             {
                 "name": name,

@@ -26,9 +26,9 @@ def lost_files(world: World, entries: list[Entry]) -> Iterator[str]:
         with tarfile.open(path) as archive:
             files = (archive.extractfile(member) for member in archive if member.isfile())
             kept |= {_blob(file.read()) for file in files if file}
-    for entry in entries:
-        if entry.event == "wrote" and _blob(content_of(entry)) not in kept:
-            yield f"{entry.detail} of {entry.who} is on no branch, and in nothing that was saved"
+    for entry in (entry for entry in entries if entry.event == "wrote" and _blob(content_of(entry)) not in kept):
+        if content_of(entry) not in (file.read_bytes() for file in world.repo.parent.glob(f"*/{entry.detail}")):
+            yield f"{entry.detail} of {entry.who} is in no worktree, on no branch, and in nothing that was saved"
 
 
 def lost_merges(world: World, entries: list[Entry]) -> Iterator[str]:

@@ -22,7 +22,7 @@ from scripts.soaking.settling import settle
 from scripts.soaking.user import User
 from scripts.soaking.watch import Watch
 
-_USERS = 4
+_USERS = 3
 _FAULT_GAP_SECONDS = 0.35
 _REST_SECONDS = 15
 
@@ -54,15 +54,19 @@ def soak(seed: int, terms: Terms) -> Result:
             if watch.look():
                 user.top_up(launching)
 
-        chores = [(watch.look, 1.0), (user.revive, 1.5), (keep_going, 2.0)]
+        chores = [(watch.look, 1.0), (user.revive, 1.5), (keep_going, 2.0), (user.start_pipeline, 4.0)]
+        chores += [(partial(user.land, Random(f"{seed} merges")), 0.5)]
         acts = [(partial(user.act, Random(f"{seed} user {number}")), 0.3) for number in range(_USERS)]
         with _repeating([(bounds.sample, 0.5)]):
             with _repeating([*chores, *acts]):
                 kinds = deal(random, terms.faults, small_disk=terms.own_mounts)
-                _inject(ground, Faults(ground, commands, watch, random), kinds, terms.seconds)
+                _inject(ground, commands, Faults(ground, commands, watch, random), kinds, terms.seconds)
                 crowd = int(statistics.median(watch.crowds or [0]))
             settle(ground, commands, watch, user)
-        _audit(ground, bounds)
+        try:
+            _audit(ground, bounds)
+        except AssertionError as error:  # a command of the audit's own failed
+            ground.journal.violation("settles", str(error))
         landings = int(ground.world.git("rev-list", "--count", "--first-parent", "main")) - 1
         evidence = ground.keep_evidence(seed) if ground.journal.read("violation") else None
         return Result(ground.journal.read(), landings, crowd, bounds.peaks, evidence)
@@ -87,15 +91,18 @@ def _repeating(chores: list[tuple[Callable[[], object], float]]) -> Iterator[Non
         thread.result()
 
 
-def _inject(ground: Ground, faults: Faults, kinds: list[str], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
+def _inject(ground: Ground, commands: Commands, faults: Faults, kinds: list[str], seconds: float) -> None:
+    deadline, total = time.monotonic() + seconds, len(kinds)
     try:
         while kinds and time.monotonic() < deadline:
             time.sleep(_FAULT_GAP_SECONDS)
             faults.free_disk_if_due()
+            if commands.answered < total - len(kinds):
+                continue  # on a slow machine the faults would crowd the work out
             # One that has nothing to aim at waits, and lets the next go first.
             if done := next((kind for kind in dict.fromkeys(kinds[:5]) if faults.inject(kind)), None):
                 kinds.remove(done)
+                ground.tell_workers(total - len(kinds))
     finally:
         ground.free_disk()
     if kinds:

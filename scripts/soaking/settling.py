@@ -1,5 +1,6 @@
 """Once the faults have stopped, ordinary commands must bring every worker to its end."""
 
+import sys
 import time
 from random import Random
 
@@ -14,7 +15,7 @@ _STALL_SECONDS = 40  # with no worker coming nearer to its end
 
 def settle(ground: Ground, commands: Commands, watch: Watch, user: User) -> None:
     user.send_to("--all")  # a message that went missing shows when a later one arrives
-    ground.tell_workers_to_finish()
+    ground.tell_workers(faults=sys.maxsize)
     for session in sorted(user.retiring):
         user.take_down(session)
     seen: set[tuple[object, ...]] = set()

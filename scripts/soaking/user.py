@@ -20,7 +20,7 @@ _PIPELINES = 3
 
 
 class User:
-    """Several threads act at once, but only one at a time on a session."""
+    """Several threads act at once, but merges aside, only one at a time on a session."""
 
     def __init__(self, ground: Ground, commands: Commands, watch: Watch, workers: int) -> None:
         self._ground, self._journal = ground, ground.journal
@@ -37,12 +37,10 @@ class User:
         weights: dict[Callable[[Random], None], int] = {
             self.write_item: 3,
             self.send: 4,
-            self.land: 5,
-            self.start_pipeline: 1,
             self.approve_gates: 2,
             self.stop: 1,
             self.restart: 1,
-            self.tear_down: 1,
+            self.tear_down: 2,
             self.restore: 2,
             self.collect_garbage: 1,
             self.launch_again: 1,
@@ -65,19 +63,19 @@ class User:
         active = sum(worker["state"] in ACTIVE or bool(worker["lastLines"]) for worker in self._watch.workers)
         size = min(_SESSION_SIZE, self._wanted)
         for _ in range(active, self._wanted + size, size):
-            self._launch(draw_plan(random, f"s{next(self._numbers)}", size))
+            self._launch(draw_plan(random, f"s{next(self._numbers)}", size, self._ground.faults))
 
     def launch_again(self, random: Random) -> None:
         with self._one_of(random, [{"session": "again"}]) as free:
             if free:
-                self._launch(draw_plan(Random(0), "again", 3, run=str(next(self._numbers))))
+                self._launch(draw_plan(Random(0), "again", 3, self._ground.faults, run=str(next(self._numbers))))
 
     def _launch(self, plan: Document) -> None:
         path = self._ground.world.write(f"plans/{next(self._numbers)}.json", json.dumps(plan))
         for worker in _workers(self._run("run", str(path))):
             self._journal.note("launched", worker["id"])
 
-    def start_pipeline(self, _: Random) -> None:
+    def start_pipeline(self) -> None:
         if sum(bool(worker["step"]) and worker["state"] != "completed" for worker in self._watch.workers) < _PIPELINES:
             options = ("--agent", "stepper", "--check", "check", "--name", f"p{next(self._numbers)}")
             if started := self._run("orch", "add-feature", "make a file", *options):
@@ -127,14 +125,8 @@ class User:
             self._run("restart", "--all")
 
     def land(self, random: Random) -> None:
-        """Merge what a session has completed, and tear it down if that was all of it."""
-        unfinished = {worker["session"] for worker in self._watch.workers if worker["state"] != "completed"}
-        completed = self._watch.having(state="completed")
-        due = [one for one in completed if one["session"] not in unfinished or not (one["merged"] or one["attention"])]
-        with self._one_of(random, due) as worker:
-            options = ["--squash"] * (random.random() < 0.3)
-            if worker and self.merge(worker["session"], *options) and worker["session"] not in unfinished:
-                self.take_down(worker["session"])
+        if due := [worker for worker in self._watch.having(state="completed", attention=None) if not worker["merged"]]:
+            self.merge(random.choice(due)[random.choice(("id", "session"))], *["--squash"] * (random.random() < 0.3))
 
     def merge(self, *words: str) -> list[Document]:
         ticket = str(next(self._numbers))
@@ -145,8 +137,11 @@ class User:
         return outcomes
 
     def tear_down(self, random: Random) -> None:
-        begun = [worker for worker in self._watch.workers if worker["session"] in self.retiring]
-        with self._one_of(random, begun or self._watch.workers * (random.random() < 0.5)) as worker:
+        """A session that has landed, or whose teardown was cut short. Now and then, any."""
+        shown = self._watch.workers
+        busy = {one["session"] for one in shown if not (one["merged"] or one["attention"] == "conflict")}
+        due = [worker for worker in shown if worker["session"] not in busy - self.retiring]
+        with self._one_of(random, shown if random.random() < 0.2 else due) as worker:
             if worker:
                 self.take_down(worker["session"])
 

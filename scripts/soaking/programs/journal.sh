@@ -16,5 +16,7 @@ first=
 if [ ! -e "$HOME/seen/${who//\//-}" ]; then
   first=yes
   : >"$HOME/seen/${who//\//-}"
-  found=$(git --no-optional-locks status --porcelain --ignored) && [ -n "$found" ] && found=${found:0:300} && note found "${found//$'\n'/, }"
+  found=$(git --no-optional-locks status --porcelain --ignored | head -n 5)
+  [ -z "$found" ] || note found "${found//$'\n'/, }"
+  [ ! app.py -ot .git ] || note reused
 fi
