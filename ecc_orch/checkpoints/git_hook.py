@@ -74,10 +74,16 @@ def _written_part(message_file: str) -> str:
     with open(message_file, "rb") as file:
         lines = file.read().partition(_SCISSORS)[0].splitlines()
     could_be_comments = any(line[:1].strip() and not line[:1].isalnum() for line in lines)
-    setting = git("config", "core.commentChar") if could_be_comments else ""
-    comment = os.fsencode("#" if setting in ("", "auto") else setting)
-    kept = (line.strip() for line in lines if not line.startswith((comment, b"Signed-off-by: ")))
+    unwritten = (*(_comment_marks() if could_be_comments else ()), b"Signed-off-by: ")
+    kept = (line.strip() for line in lines if not line.startswith(unwritten))
     return os.fsdecode(b"\n".join(filter(None, kept)))
+
+
+def _comment_marks() -> list[bytes]:
+    """Both settings count, since git before 2.45 ignores `commentString`."""
+    listed = git("config", "--get-regexp", r"^core\.comment(char|string)$").splitlines()
+    marks = {"core.commentchar": "#"} | {name: mark for name, _, mark in (line.partition(" ") for line in listed)}
+    return [os.fsencode("#" if mark in ("", "auto") else mark) for mark in marks.values()]
 
 
 def _record(place: Place) -> None:

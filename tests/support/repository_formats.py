@@ -1,5 +1,8 @@
 """The kinds of repository that git can make, besides the usual one."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from tests.support.world import PROJECT
@@ -8,10 +11,15 @@ OTHER_FORMATS = ["--object-format=sha256", "--ref-format=reftable"]
 _RECENT_GIT = PROJECT / ".cache/git/bin/git"
 
 
+def use_git_from(world, version):
+    """`scripts/test` fetches a recent one where the system's is old."""
+    for git in ("git", *filter(Path.exists, [_RECENT_GIT])):
+        if tuple(map(int, re.findall(r"\d+", world.run(git, "version").stdout)[:2])) >= version:
+            return world.install("git", git) if git == _RECENT_GIT else None
+    pytest.skip(f"{world.git('version')} is too old, and there is no newer one at {_RECENT_GIT}")
+
+
 def make_repo_with(world, option):
-    """Reftable needs git 2.45, which `scripts/test` fetches where the system's is older."""
-    if world.run("git", "init", option, "probe", code=None).returncode:
-        if not _RECENT_GIT.exists():
-            pytest.skip(f"{world.git('version')} has no {option}, and there is no {_RECENT_GIT}")
-        world.install("git", _RECENT_GIT)
+    if "reftable" in option:
+        use_git_from(world, (2, 45))
     world.make_repo(None, option)
