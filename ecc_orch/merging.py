@@ -2,7 +2,6 @@
 
 from itertools import combinations
 
-from ecc_orch.launch.layout import shell_command
 from ecc_orch.renewal import renew_environment
 from ecc_orch.rules.graph import are_rivals, is_chosen, is_due_to_merge, prerequisites
 from ecc_orch.rules.pipeline_kinds import KINDS
@@ -58,7 +57,10 @@ def enqueue(store: Store, chosen: list[Worker], order: MergeOrder) -> tuple[list
             if obstacle := _obstacle(worker, order):
                 held[worker.id] = obstacle
                 continue
-            shell_command(worker, order.check or "")  # refuses a misspelt placeholder
+            if order.check:
+                from ecc_orch.launch.layout import shell_command  # which loads GitPython
+
+                shell_command(worker, order.check)  # refuses a misspelt placeholder
             if not worker.standing and worker.tree != "purged":
                 renew_environment(worker)  # for its check; deleted after
             queued[worker.uid] = workers.change(
