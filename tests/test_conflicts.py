@@ -1,5 +1,9 @@
 from pathlib import Path
 
+from ecc_orch.landing.snapshots import Follower
+from ecc_orch.worktrees.ownership import Worktree
+from ecc_state import workers
+from ecc_state.store import Store
 from tests.support.world import until
 
 LINES = "".join(f"line {number}\n" for number in range(30))
@@ -62,3 +66,18 @@ def test_the_supervisor_keeps_it_current_in_ps_also_against_the_target(world):
     assert world.json("conflicts")["conflicts"] == [
         {"workers": ["s/b", "main"], "files": ["long.txt"], "target": "main"}
     ]
+
+
+def test_a_file_that_git_fails_to_read_once_is_read_again(world, monkeypatch):
+    """As when its worker rewrites it at that moment."""
+    tree = Path(world.launch({"a": "sleep 600"})["a"]["worktree"])
+    world.ecc("supervisor", "stop")
+    world.write(world.repo / ".git/info/attributes", "new.txt filter=once\n")
+    world.git("config", "filter.once.clean", f"! mkdir {world.root}/failed && cat")
+    world.git("config", "filter.once.required", "true")
+    world.write(tree / "new.txt", "new\n")
+    monkeypatch.setenv("ECC_HOME", str(world.state))
+    with Store.open() as store:
+        (worker,) = workers.standing(store)
+    assert Follower(Worktree(worker)).look(worker.base).paths == {"new.txt"}
+    assert (world.root / "failed").exists()

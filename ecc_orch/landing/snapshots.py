@@ -16,6 +16,7 @@ from ecc_orch.worktrees.save import CACHES
 from ecc_orch.worktrees.snapshot import stage_everything
 
 LARGEST_FILE = 10 * 2**20  # a growing log would otherwise be copied into the repository on every look
+_RETRIES = 3
 _CLOCK_TICK_NS = 20_000_000  # files' times lag the clock
 
 
@@ -60,10 +61,16 @@ class Follower:
         return list(map(_stamp, self._telltales))
 
     def look(self, head: str) -> Snapshot:
+        for _ in range(_RETRIES):
+            with suppress(GitError, FileNotFoundError):  # the worker rewrote or deleted a file while it was being read
+                return self._look_once(head)
+        return self._look_once(head)
+
+    def _look_once(self, head: str) -> Snapshot:
         self._signs, self._looked_at = self._read_signs(), time.time_ns() - _CLOCK_TICK_NS
         try:
             self.snapshot = self._look(head)
-        except GitError:
+        except (GitError, FileNotFoundError):
             self._copied = self.snapshot = None
             raise
         return self.snapshot
