@@ -56,6 +56,7 @@ def serve(*, on_demand: bool) -> NoReturn:
 
 
 def _log_to_stderr() -> None:
+    logging.raiseExceptions = False  # on a full disk, a line that cannot be written is dropped
     logging.Formatter.converter = time.gmtime
     logging.basicConfig(format="%(asctime)sZ %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S")
     logging.getLogger("ecc_orch").setLevel(logging.INFO)
