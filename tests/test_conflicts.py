@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 from ecc_orch.landing.snapshots import Follower
@@ -81,3 +82,16 @@ def test_a_file_that_git_fails_to_read_once_is_read_again(world, monkeypatch):
         (worker,) = workers.standing(store)
     assert Follower(Worktree(worker)).look(worker.base).paths == {"new.txt"}
     assert (world.root / "failed").exists()
+
+
+def test_a_move_of_the_target_asks_git_only_about_the_workers_that_it_concerns(world):
+    asked = world.write("asked", "")
+    world.script("git", f'echo "$*" >> {asked}; exec {shutil.which("git")} "$@"')
+    work = "echo > $ECC_WORKER; git add .; git commit -qm Work"
+    world.launch(dict.fromkeys("abc", work))
+    world.ecc("wait", "s")
+    world.git("merge", "-q", "orchestrator-s-a")
+    assert foreseen(world) == []
+    assert {name: worker["merged"] for name, worker in world.workers().items()} == {"a": True, "b": False, "c": False}
+    others = world.git("rev-parse", "orchestrator-s-b", "orchestrator-s-c").split()
+    assert not [commit for commit in others if f"--is-ancestor {commit}" in asked.read_text()]

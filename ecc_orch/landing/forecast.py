@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from ecc_orch.landing import in_memory
@@ -14,6 +15,7 @@ from ecc_orch.landing.snapshots import Follower, Snapshot
 from ecc_orch.landing.target import target_ref
 from ecc_orch.rules.graph import are_rivals
 from ecc_orch.supervisor.wake import wake
+from ecc_orch.system.git import Git
 from ecc_orch.worktrees.merged import is_in
 from ecc_orch.worktrees.ownership import Worktree
 from ecc_state import events, workers
@@ -146,18 +148,27 @@ class Forecast:
         targets: dict[str | None, tuple[str, str, str] | None],
     ) -> dict[str, bool]:
         """Only for workers that have changed something."""
-        merged = {}
+        merged, gained = {}, cache(partial(_gained, Worktree(group[0]).repository))
         for worker in group:
             snapshot, target = snapshots.get(worker.uid), targets[worker.target]
             if snapshot and snapshot.paths and target:
                 key = (snapshot.commit, f"{target[1]} {len(worker.landings)}")
                 if key not in self._merged:
-                    unmoved = target[1] == worker.base and not worker.landings
-                    self._merged[key] = not unmoved and is_in(
+                    # Asking takes git seven runs, and every move of the target would have it asked for every worker.
+                    traces = gained(worker.base, target[1]) & {snapshot.commit, *snapshot.paths}
+                    self._merged[key] = bool(traces or worker.landings) and is_in(
                         Worktree(worker), snapshot.commit, target[1], anywhere=True
                     )
                 merged[worker.uid] = self._merged[key]
         return merged
+
+
+def _gained(git: Git, base: str, tip: str) -> set[str]:
+    """The commits since `base`, and the paths that they changed."""
+    commits = git.run("rev-list", f"{base}..{tip}", "--").split()
+    listing = "".join(f"{commit}\n" for commit in commits).encode()
+    changed = git.raw("diff-tree", "--stdin", "-r", "-m", "-z", "--name-only", stdin=listing) if commits else b""
+    return {*commits, *os.fsdecode(changed).split("\0")}
 
 
 def _with_trees(store: Store) -> list[Worker]:
