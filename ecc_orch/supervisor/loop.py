@@ -58,6 +58,8 @@ class Loop:
         self._timers: dict[str, float] = {}  # by the monotonic clock, which nobody sets back
         self._unrecorded: dict[str, EccError] = {}
         self._queue_stirred = False
+        self._asking = threading.Lock()
+        self._next_look: Future[list[Job]] | None = None
 
     def run(self) -> NoReturn:
         self._guarded(lambda: self._reconcile_all(workers.watched(self._store)))
@@ -75,22 +77,25 @@ class Loop:
 
     def sync(self) -> None:
         """From any other thread: return once every unfinished worker has been looked at afresh."""
-        looked: Future[list[Job]] = Future()
-
-        def look() -> None:
-            try:
-                self._look_at_unfinished()
-                self._look_at_the_queue()
-            finally:
-                looked.set_result([job for job in self._jobs.underway.values() if _concerns_the_dead(job.step)])
-
-        self._post(look)
+        with self._asking:  # all who ask before a look begins share it, or under load they would pile up
+            if (looked := self._next_look) is None:
+                looked = self._next_look = Future()
+                self._post(partial(self._look_afresh, looked))
         deadline = time.monotonic() + _VERDICT_SECONDS
         verdicts = looked.result()
         while self._awaits(verdicts) and time.monotonic() < deadline:
             time.sleep(0.01)
         for error in list(self._unrecorded.values()):  # on a full disk; the caller would show the dead as running
             raise EccError(error.message, error.hint)
+
+    def _look_afresh(self, looked: Future[list[Job]]) -> None:
+        with self._asking:
+            self._next_look = None
+        try:
+            self._look_at_unfinished()
+            self._look_at_the_queue()
+        finally:
+            looked.set_result([job for job in self._jobs.underway.values() if _concerns_the_dead(job.step)])
 
     def _awaits(self, verdicts: list[Job]) -> bool:
         unheard = any(memory.awaits_news for memory in list(self._memories.values()))

@@ -54,10 +54,10 @@ def _report(seed: int, result: Result, seconds: float) -> Counter[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)
-    parser.add_argument("--seed", type=int, nargs="+", default=[1, 2, 3, 4], help="one run for each (1 2 3 4)")
-    parser.add_argument("--faults", type=_positive, default=250, help="in each run (250)")
+    parser.add_argument("--seed", type=int, nargs="+", default=[1, 2, 3], help="one run for each (1 2 3)")
+    parser.add_argument("--faults", type=_positive, default=340, help="in each run (340)")
     parser.add_argument("--workers", type=_positive, default=50, help="how many to keep going (50)")
-    parser.add_argument("--seconds", type=_positive, default=600, help="the most that a run's faults may take (600)")
+    parser.add_argument("--seconds", type=_positive, default=900, help="the most that a run's faults may take (900)")
     parser.add_argument("--own-mounts", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, so that the workers are ended

@@ -8,7 +8,7 @@ from scripts.soaking.commands import Commands, Document
 from scripts.soaking.ground import Ground
 from scripts.soaking.plans import CLASHING
 from scripts.soaking.user import User
-from scripts.soaking.watch import ACTIVE, Watch
+from scripts.soaking.watch import Watch
 
 _STALL_SECONDS = 40  # with no worker coming nearer to its end
 
@@ -30,8 +30,8 @@ def settle(ground: Ground, commands: Commands, watch: Watch, user: User) -> None
             break
         user.revive()
         user.approve_gates(Random())
-        if not any(worker["state"] in ACTIVE for worker in watch.workers):
-            user.merge("--all")
+        if unmerged := [one["id"] for one in watch.having(state="completed") if not _is_settled(one)]:
+            user.merge(*unmerged)
         time.sleep(0.5)
     for words in (("down", "--all", "--force"), ("gc",)):
         if commands.run(*words) is None:
