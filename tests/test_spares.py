@@ -74,7 +74,7 @@ def picture(world, tree):
         "stale": world.git("diff-files", cwd=tree),
         "index": world.git("ls-files", "--stage", "-v", cwd=tree),
         "config": world.git("config", "--list", cwd=tree),
-        "admin": {entry.name for entry in admin.iterdir()} - {"ecc-worker", "ORIG_HEAD"},
+        "admin": {entry.name for entry in admin.iterdir() if "shared" not in entry.name} - {"ecc-worker", "ORIG_HEAD"},
         "private": world.git("for-each-ref", "refs/worktree", cwd=tree),
     }
 
@@ -119,6 +119,7 @@ def test_a_spare_serves_another_commit(world):
         "echo '*.txt eol=crlf' > .git/info/attributes",
         "mkdir -p ~/.config/git; echo '*.txt eol=crlf' > ~/.config/git/attributes",
         "echo '*.txt eol=crlf' > lib/.gitattributes; git add .; git commit -qm Attributes",
+        "git config core.ignoreStat true",
         "git sparse-checkout set lib/7",
     ],
 )
@@ -167,18 +168,66 @@ def test_a_spare_that_was_damaged_while_it_waited_is_mended(world):
     assert_as_if_fresh(world, tree)
 
 
-def test_sources_are_newer_than_seeds_and_than_what_an_earlier_run_built(world):
+def test_a_spare_whose_index_is_broken_is_done_without(world):
     witness = leave_spare(world)
-    seed = world.write(world.repo / "out.o", "built\n")
-    tree = work(world, "second", seedPaths=["out.o"])
-    assert (tree / WITNESS).stat().st_mtime_ns > seed.stat().st_mtime_ns
-    world.ecc("down", "second")
+    (index,) = (world.state / "spares").glob("*/index")
+    index.write_bytes(b"")
+    tree = work(world, "second")
 
-    built = world.write("elsewhere.o", "built by the first run\n")
-    tree = work(world, "first")
-    assert was_reused(tree, witness)
-    assert (tree / WITNESS).stat().st_mtime_ns > built.stat().st_mtime_ns
+    assert not was_reused(tree, witness)
     assert_as_if_fresh(world, tree)
+
+
+@pytest.mark.parametrize("setting", ["index.version=4", "core.splitIndex=true", "index.skipHash=true"])
+def test_every_file_has_the_time_of_the_launch_and_git_knows_it(world, setting):
+    world.git("config", *setting.split("="))
+    world.write(os.fsdecode(bytes(world.repo) + b"/odd \xff\nname"), "odd\n")
+    commit(world)
+    world.git("update-index", "--add", "--cacheinfo", f"160000,{world.git('rev-parse', 'HEAD')},module")
+    world.git("commit", "-qm", "Submodule")
+    witness = leave_spare(world, command="echo edit >> app.py")
+    built = world.write("elsewhere.o", "built before the launch\n")
+    tree = work(world, "second")
+
+    assert was_reused(tree, witness)
+    files = [path for path in tree.rglob("*") if not path.is_dir() and path.name != ".git"]
+    (time,) = {path.lstat().st_mtime_ns for path in files}
+    assert time > built.stat().st_mtime_ns
+    assert_as_if_fresh(world, tree)
+    world.git("fsck", cwd=tree)
+
+
+def test_a_sha256_repository_has_spares_too(world):
+    world.run("rm", "-rf", world.repo / ".git")
+    world.git("init", "-qb", "main", "--object-format=sha256")
+    commit(world)
+    witness = leave_spare(world)
+    tree = work(world, "second")
+
+    assert was_reused(tree, witness)
+    assert_as_if_fresh(world, tree)
+    world.git("fsck", cwd=tree)
+
+
+def test_no_spare_is_used_in_a_setgid_folder_or_once_they_are_turned_off(world):
+    witness = leave_spare(world)
+    (world.root / "team").mkdir()
+    (world.root / "team").chmod(0o2775)
+    assert (work(world, "second", worktreeRoot=str(world.root / "team")) / "lib").stat().st_mode & stat.S_ISGID
+    world.configure("[spares]\nperRepository = 0\n")
+    assert not was_reused(work(world, "third"), witness)
+
+
+def test_gc_goes_on_past_a_repository_that_git_cannot_read(world):
+    broken = world.make_repo(world.root / "code/broken")
+    work(world, "bad", cwd=broken)
+    world.ecc("down", "bad")
+    leave_spare(world, "good").close()
+    world.write(broken / ".git/config", "[core]\nrepositoryformatversion = 1\n[extensions]\nfuture = true\n")
+    done = world.ecc("gc", code=1)
+
+    assert done.stdout == "dropped good/a\ndropped 1 spare\n"
+    assert f"cannot drop bad/a in {broken}: " in done.stderr
 
 
 def test_git_knows_nothing_of_spares_and_may_prune_their_commits(world):
@@ -231,9 +280,12 @@ def test_a_crash_while_a_spare_moves_in_still_gives_a_whole_tree(world):
     for step in (16, 17, 20, 26):
         if not spares(world):
             leave_spare(world, f"before{step}").close()
+        began = world.write("began", "").stat().st_mtime_ns
         assert crash(world, step, "run", world.plan({"a": "true"}, f"s{step}"))
         world.ecc("wait", f"s{step}")
-        assert_as_if_fresh(world, Path(world.workers(f"s{step}")["a"]["worktree"]))
+        tree = Path(world.workers(f"s{step}")["a"]["worktree"])
+        assert_as_if_fresh(world, tree)
+        assert (tree / WITNESS).stat().st_mtime_ns > began
         moments.append((world.home / "crash/crashed").read_text())
         world.ecc("down", f"s{step}")
     assert any("/files/" in moment for moment in moments), "none of those steps is in the middle of the move"

@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from ecc_cli.arguments import OptionalTarget
-from ecc_cli.output import JsonFlag, print_json, print_lines, require_consent
+from ecc_cli.output import JsonFlag, print_error, print_json, print_lines, require_consent
 from ecc_orch.lookup import purgeable, select
 from ecc_orch.supervisor import client
-from ecc_state.store import Store
+from ecc_state.errors import EccError
+from ecc_state.store import Row, Store
 
 
 def command(
@@ -20,7 +21,7 @@ def command(
 ) -> None:
     """Drop the saved copies and logs of torn-down workers whose work is all merged. Branches stay.
 
-    Without a name, it also drops the spare worktrees that make a repeat launch quick.
+    Without a name, it also drops the spare files that make a repeat launch quick.
 
     \b
     Examples:
@@ -35,10 +36,18 @@ def command(
         require_consent(f"{loss.capitalize()}. Go ahead?", loss)
     options = {"uids": uids, "even_unmerged": saved, "spares": not target, "dry_run": dry_run}
     result = client.call("gc", options, timeout=None)
+    errors = result.pop("errors")
     if as_json:
         print_json(result)
-        return
-    spares = [f"{result['spares']} spare worktree{'s' * (result['spares'] > 1)}"] if result["spares"] else []
-    lines = [f"{'would drop' if dry_run else 'dropped'} {name}" for name in (*result["dropped"], *spares)]
-    lines += [f"kept {name}: it has unmerged commits, or uncommitted or ignored files" for name in result["kept"]]
-    print_lines(lines or ["Nothing is saved."])
+    else:
+        print_lines(_lines(result, "would drop" if dry_run else "dropped") or ([] if errors else ["Nothing is saved."]))
+    for error in errors:
+        print_error(EccError(error))
+    if errors:
+        raise typer.Exit(1)
+
+
+def _lines(result: Row, verb: str) -> list[str]:
+    spares = [f"{result['spares']} spare{'s' * (result['spares'] > 1)}"] if result["spares"] else []
+    why = "it has unmerged commits, or uncommitted or ignored files, or its repository is gone"
+    return [f"{verb} {name}" for name in (*result["dropped"], *spares)] + [f"kept {n}: {why}" for n in result["kept"]]

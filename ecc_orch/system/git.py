@@ -30,6 +30,11 @@ class GitError(EccError):
     pass
 
 
+def _failure(command: str, code: int, errors: str) -> GitError:
+    detail = " ".join(line.strip() for line in errors.strip().splitlines()[-6:]) or f"exit code {code}"
+    return GitError(f"git {command}: {detail}", "free some disk space" if "No space" in errors else None)
+
+
 class Git:
     """Git aimed at one explicit place. It never falls back to the current directory's repository."""
 
@@ -85,8 +90,7 @@ class Git:
     def raw(self, *arguments: str, stdin: bytes | None = None) -> bytes:
         code, output, errors = self.attempt(*arguments, stdin=stdin)
         if code:
-            detail = " ".join(line.strip() for line in errors.strip().splitlines()[-6:]) or f"exit code {code}"
-            raise GitError(f"git {arguments[0]}: {detail}", "free some disk space" if "No space" in errors else None)
+            raise _failure(arguments[0], code, errors)
         return output
 
     def run(self, *arguments: str, stdin: bytes | None = None) -> str:
@@ -105,7 +109,7 @@ class Git:
         """For commands where exit code 1 means no. A failure to look still raises."""
         code, output, errors = self.attempt(*arguments)
         if code not in (0, 1):
-            raise GitError(f"git {arguments[0]}: {errors.strip() or f'exit code {code}'}")
+            raise _failure(arguments[0], code, errors)
         return None if code else os.fsdecode(output).removesuffix("\n")
 
     def commit_of(self, revision: str) -> str | None:

@@ -32,11 +32,13 @@ def _register(tree: Worktree, resumed: bool) -> Path:
 
 def _populate(tree: Worktree, admin: Path, resumed: bool) -> None:
     worker = tree.worker
-    if not resumed:
-        spares.move_in(tree, admin)
-    _write_files(tree, admin, worker.base)
-    if not resumed:
+    if resumed:  # a spare that was only half taken in still has its old times
+        git = tree.git(admin)
+        git.run("read-tree", "-u", "--reset", "--no-recurse-submodules", git.run("mktree", stdin=b""))
+    if resumed or not spares.check_out(tree, admin):
+        _write_files(tree, admin, worker.base)
         spares.note_recipe(tree, admin)
+    _finish(tree, admin, worker.base)
     if worker.spec.seed_paths and not worker.spec.host:
         for seed in worker.spec.seed_paths:
             _copy_seed(Path(worker.repo, seed), tree.path, tree.path / seed)
@@ -45,7 +47,9 @@ def _populate(tree: Worktree, admin: Path, resumed: bool) -> None:
 
 def check_out_scratch(tree: Worktree, commit: str) -> None:
     """With those seeds that the commit lacks, such as `.env`. A tracked file is always as the commit has it."""
-    _write_files(tree, tree.register(commit, "--detach", resumed=False), commit)
+    admin = tree.register(commit, "--detach", resumed=False)
+    _write_files(tree, admin, commit)
+    _finish(tree, admin, commit)
     worker, git = tree.worker, tree.repository
     for path in (*worker.spec.seed_paths, *seeds.recorded(tree)):
         missing = os.path.lexists(Path(worker.repo, path)) and not os.path.lexists(tree.path / path)
@@ -56,6 +60,9 @@ def check_out_scratch(tree: Worktree, commit: str) -> None:
 def _write_files(tree: Worktree, admin: Path, commit: str) -> None:
     with shared_pack.source_of(tree.git(admin), tree.worker, commit) as (git, content):
         git.run("read-tree", "-u", "--reset", "--no-recurse-submodules", content)
+
+
+def _finish(tree: Worktree, admin: Path, commit: str) -> None:
     tree.note_checkout(admin)
     # What `git worktree add` would have run.
     tree.in_place().run("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")

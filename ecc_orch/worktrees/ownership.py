@@ -80,8 +80,8 @@ class Worktree:
         with self.lock:
             if resumed and self.admin():
                 admin = self.confirmed_admin()
-                for lock in admin.glob("*.lock"):
-                    lock.unlink()
+                for draft in (*admin.glob("*.lock"), *admin.glob(".*.tmp")):
+                    draft.unlink()
                 return admin
             if resumed:
                 self.clear_unfinished_registration()

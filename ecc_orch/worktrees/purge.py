@@ -10,6 +10,7 @@ from ecc_orch.worktrees.merged import is_merged
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
 from ecc_orch.worktrees.remove import drop_branch_in_own_clone
 from ecc_state import workers
+from ecc_state.errors import EccError, explain
 from ecc_state.store import Store
 
 
@@ -17,25 +18,33 @@ class Purged(Struct):
     dropped: list[str] = []
     kept: list[str] = []
     spares: int = 0
+    errors: list[str] = []
 
 
 def purge(store: Store, uids: list[str], *, even_unmerged: bool, spares: bool, dry_run: bool) -> Purged:
     result = Purged(spares=spare_pool.drop_all(dry_run=dry_run) if spares else 0)
     for worker in (workers.get(store, uid) for uid in uids):
-        tree = Worktree(worker)
-        droppable = worker.tree == "purged" or even_unmerged or _is_redundant(tree)
-        if not (droppable and (dry_run or _mark_purged(store, worker.uid))):
-            result.kept.append(worker.id)
-            continue
-        result.dropped.append(worker.id)
-        if not dry_run:
-            if os.path.isdir(worker.git_dir):
-                drop_branch_in_own_clone(tree)
-                steps = tree.repository.run("for-each-ref", "--format=%(refname)", progress_refs(worker)).split()
-                deletions = "".join(f"delete {ref}\n" for ref in (*steps, saved_ref(worker)))
-                tree.repository.run("update-ref", "--stdin", stdin=deletions.encode())
-            delete_tree(tree.files.folder)
+        try:
+            tree = Worktree(worker)
+            droppable = worker.tree == "purged" or even_unmerged or _is_redundant(tree)
+            dropped = droppable and (dry_run or _drop(store, tree))
+            (result.dropped if dropped else result.kept).append(worker.id)
+        except (EccError, OSError) as error:
+            result.errors.append(f"cannot drop {worker.id} in {worker.repo}: {explain(error).message}")
     return result
+
+
+def _drop(store: Store, tree: Worktree) -> bool:
+    worker = tree.worker
+    if not _mark_purged(store, worker.uid):
+        return False
+    if os.path.isdir(worker.git_dir):
+        drop_branch_in_own_clone(tree)
+        steps = tree.repository.run("for-each-ref", "--format=%(refname)", progress_refs(worker)).split()
+        deletions = "".join(f"delete {ref}\n" for ref in (*steps, saved_ref(worker)))
+        tree.repository.run("update-ref", "--stdin", stdin=deletions.encode())
+    delete_tree(tree.files.folder)
+    return True
 
 
 def _mark_purged(store: Store, uid: str) -> bool:

@@ -26,7 +26,6 @@ _lock = threading.Lock()
 class Spare(msgspec.Struct, frozen=True):
     uid: str  # of the worker that left it
     git_dir: str
-    origin: str  # the path that it had
     commit: str
     recipe: str
     size: int

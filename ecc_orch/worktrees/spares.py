@@ -15,38 +15,41 @@ from pathlib import Path
 from ecc_orch.config import load_config
 from ecc_orch.system.git import Git
 from ecc_orch.worktrees import spare_pool
-from ecc_orch.worktrees.ownership import Worktree
+from ecc_orch.worktrees.ownership import Worktree, delete_tree
+from ecc_orch.worktrees.redating import redate
 from ecc_orch.worktrees.save import Listing, filtered
 from ecc_orch.worktrees.spare_pool import Spare
-from ecc_state import workers
 from ecc_state.errors import EccError, explain
 from ecc_state.files import write_atomically
-from ecc_state.store import Store
 
 log = logging.getLogger(__name__)
 
 _SMALLEST_INDEX_BYTES = 10_000  # some 100 files; git writes fewer as fast as we could move them
 _BLOCK = 4096
 _SHAPES_FILES = r"^core\.(autocrlf|eol|symlinks|filemode|attributesfile|ignorestat|sparsecheckout)$|^attr\.tree$"
+_RULES_OUT = ("core.sparsecheckout", "core.ignorestat", "attr.tree")
 # An index that stands alone, and trusts nothing but the files.
-_PLAIN_INDEX = " ".join(
-    f"'core.{name}=false'" for name in ("splitIndex", "untrackedCache", "fsmonitor", "sparseCheckout", "ignoreStat")
-)
+_PLAIN_INDEX = {
+    "GIT_INDEX_VERSION": "2",
+    "GIT_CONFIG_PARAMETERS": " ".join(
+        f"'core.{name}=false'" for name in ("splitIndex", "untrackedCache", "fsmonitor", "sparseCheckout", "ignoreStat")
+    ),
+}
 
 
 def _recipe(tree: Worktree, admin: Path) -> str | None:
-    """A fingerprint of what decides, beside the commit, which bytes git writes. None for a sparse checkout."""
+    """A fingerprint of what decides, beside the commit, what git writes. None where no spare would do."""
     listed = tree.git(admin).answer("config", "-z", "--type=path", "--get-regexp", _SHAPES_FILES) or ""
     settings = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
-    if settings.get("core.sparsecheckout", "false") != "false" or "attr.tree" in settings:
+    root = tree.path.stat()  # it is new, so it shows the umask and the group that files would get
+    if root.st_mode & stat.S_ISGID or any(settings.get(name, "false") != "false" for name in _RULES_OUT):
         return None
     config_home = tree.env.get("XDG_CONFIG_HOME") or Path(tree.env.get("HOME", "/"), ".config")
     attributes = (
         Path(tree.worker.git_dir, "info/attributes"),
         Path(settings.get("core.attributesfile") or Path(config_home, "git/attributes")),
     )
-    umask_shown = (tree.path / ".git").stat().st_mode
-    facts = (settings, umask_shown, [file.read_bytes() for file in attributes if file.is_file()])
+    facts = (settings, root.st_mode, root.st_gid, [file.read_bytes() for file in attributes if file.is_file()])
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
@@ -61,8 +64,8 @@ def _if_possible(tree: Worktree) -> Iterator[None]:
 
 def note_recipe(tree: Worktree, admin: Path) -> None:
     with _if_possible(tree):
-        wanted = not tree.files.recipe.exists() and (admin / "index").stat().st_size > _SMALLEST_INDEX_BYTES
-        if wanted and (recipe := _recipe(tree, admin)):
+        large = sum(index.stat().st_size for index in admin.glob("*index*")) > _SMALLEST_INDEX_BYTES
+        if large and (recipe := _recipe(tree, admin)):
             write_atomically(tree.files.recipe, recipe)
 
 
@@ -85,15 +88,16 @@ def _keep(tree: Worktree, folder: Path, untouched: Listing) -> None:
         # What a filter writes may depend on anything, so it is always asked again.
         paths = (sizes.keys() & set(git.records("ls-files", "-z"))) - filtered(git)
         _move(paths, folder, draft / "files")
-        _verify(git)
+        # Git hashes every file. A checkout then writes afresh any that did not match, or that changes from now on.
+        git.run("update-index", "-q", "--ignore-submodules", "--refresh")
         recipe, size = tree.files.recipe.read_text(), sum(sizes[path] for path in paths)
-        spare = Spare(worker.uid, worker.git_dir, worker.worktree, worker.base, recipe, size, time.time())
+        spare = Spare(worker.uid, worker.git_dir, worker.base, recipe, size, time.time())
         spare_pool.add(spare, draft, settings)
 
 
 def _git_in(spare: Path, tree: Worktree) -> Git:
     git = Git.checkout(spare / "files", Path(tree.worker.git_dir), tree.env)
-    return git.with_env(GIT_INDEX_FILE=str(spare / "index"), GIT_CONFIG_PARAMETERS=_PLAIN_INDEX)
+    return git.with_env(GIT_INDEX_FILE=str(spare / "index"), **_PLAIN_INDEX)
 
 
 def _move(paths: Iterable[str], source: Path, destination: Path) -> None:
@@ -106,60 +110,43 @@ def _move(paths: Iterable[str], source: Path, destination: Path) -> None:
         os.rename(f"{source}/{path}", f"{destination}/{path}")
 
 
-def _verify(git: Git) -> None:
-    """Git hashes every file. A checkout then writes afresh any that did not match, or that changes from now on."""
-    git.run("update-index", "-q", "--ignore-submodules", "--refresh")
-
-
-def move_in(tree: Worktree, admin: Path) -> None:
-    """Put a spare, if one fits, in a worktree that has no files yet. The checkout then writes only what differs."""
+def check_out(tree: Worktree, admin: Path) -> bool:
+    """Fill a worktree that has no files yet from a spare. If none fits, it is left as it was."""
     with _if_possible(tree):
-        wanted = spare_pool.count_for(tree.worker.git_dir) and spare_pool.is_beside(tree.path, admin)
-        if wanted and (recipe := _recipe(tree, admin)):
-            _move_in(tree, admin, recipe)
+        on_offer = spare_pool.count_for(tree.worker.git_dir) and load_config().spares.per_repository
+        recipe = _recipe(tree, admin) if on_offer and spare_pool.is_beside(tree.path, admin) else None
+        if not (recipe and _move_in(tree, admin, recipe)):
+            return False
+        git = tree.git(admin).with_env(**_PLAIN_INDEX)
+        git.run("read-tree", "-u", "--reset", "--no-recurse-submodules", tree.worker.base)
+        redate(tree.path, admin / "index", tree.worker.base)
+        write_atomically(tree.files.recipe, recipe)
+        log.info("%r starts from a spare", tree.worker.id)
+        return True
+    for entry in (*set(tree.path.iterdir()) - {tree.path / ".git"}, admin / "index"):
+        delete_tree(entry)
+    return False
 
 
-def _move_in(tree: Worktree, admin: Path, recipe: str) -> None:
+def _move_in(tree: Worktree, admin: Path, recipe: str) -> bool:
     with spare_pool.in_hand() as folder:
         spare = spare_pool.take(lambda ready: _best(ready, tree, recipe), folder)
         if not (spare and _same_attributes(tree, spare)):
-            return
-        if _old_times_could_mislead(tree, spare):
-            _redate(tree, folder)
+            return False
         # The index first: from then on, a checkout that is resumed knows of every file that may be there.
         (folder / "index").rename(admin / "index")
         for entry in (folder / "files").iterdir():
             entry.rename(tree.path / entry.name)
-    write_atomically(tree.files.recipe, recipe)
+        return True
 
 
 def _best(ready: list[Spare], tree: Worktree, recipe: str) -> Spare | None:
     worker = tree.worker
     fitting = (spare for spare in ready if (spare.git_dir, spare.recipe) == (worker.git_dir, recipe))
-    return max(fitting, key=lambda spare: (spare.origin == worker.worktree, spare.commit == worker.base), default=None)
+    return max(fitting, key=lambda spare: spare.commit == worker.base, default=None)
 
 
 def _same_attributes(tree: Worktree, spare: Spare) -> bool:
     """Not if git has pruned the spare's commit either."""
     compare = ("diff-tree", "-r", "--quiet", spare.commit, tree.worker.base, "--", ".gitattributes", "*/.gitattributes")
     return spare.commit == tree.worker.base or tree.repository.attempt(*compare)[0] == 0
-
-
-def _old_times_could_mislead(tree: Worktree, spare: Spare) -> bool:
-    """Make trusts an output that is newer than its source: one that is seeded, or that an earlier run built."""
-    worker = tree.worker
-    if worker.spec.seed_paths:
-        return True
-    with Store.open() as store:
-        earlier = [run.uid for run in workers.with_id(store, worker.id) if run.uid != worker.uid]
-    return earlier[-1:] not in ([], [spare.uid])
-
-
-def _redate(tree: Worktree, spare: Path) -> None:
-    for folder, _, names in os.walk(spare / "files"):
-        for name in names:
-            os.utime(f"{folder}/{name}")
-    _verify(_git_in(spare, tree))
-    # Git would hash files as young as their index twice more, and nobody else can have changed these.
-    ahead = time.time() + 2
-    os.utime(spare / "index", (ahead, ahead))
