@@ -131,9 +131,8 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def rotate_if_large(worker: Worker) -> None:
-    """The log is emptied in place, because tmux keeps it open. The part before is kept in `output.log.1`."""
-    path = WorkerFiles(worker.uid).log
+def rotate_if_large(path: Path) -> None:
+    """The log is emptied in place, because its writer keeps it open. The part before is kept in `NAME.log.1`."""
     with suppress(FileNotFoundError):
         if path.stat().st_size > MAX_BYTES:
             with path.open("r+b") as log, replacing(_older(path)) as older:

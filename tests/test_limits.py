@@ -50,7 +50,7 @@ def test_a_log_starts_afresh_past_32_mb():
     for size, left in ((32 * 2**20, 32 * 2**20), (10**10, 0)):
         with log.open("wb") as file:
             file.truncate(size)
-        output_log.rotate_if_large(a_worker())
+        output_log.rotate_if_large(log)
         assert log.stat().st_size == left
     assert log.with_suffix(".log.1").stat().st_size == 32 * 2**20
 

@@ -75,7 +75,9 @@ def open_pane(worker: Worker) -> str | None:
 def install_shim() -> None:
     """The `ecc` that workers find first on their PATH, whatever else has that name."""
     script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m ecc_cli "$@"\n'
-    write_atomically(private_dir("bin") / "ecc", script, mode=0o700)
+    shim = private_dir("bin") / "ecc"
+    if not (shim.is_file() and shim.read_bytes() == os.fsencode(script)):  # a full disk must not stop a supervisor
+        write_atomically(shim, script, mode=0o700)
 
 
 def _variables(worker: Worker, attempt: AttemptFiles) -> dict[str, str]:

@@ -200,6 +200,9 @@ def _tear_down(worker: Worker) -> Changes:
     with _changing(worker) as (tree, resumed):
         if resumed:
             clear_away(worker)
+        if resumed and worker.tree == "making" and not tree.admin():
+            with tree.lock:
+                tree.clear_unfinished_registration()
         merged = save_and_remove(tree)
     with suppress(TmuxError):  # the work is safe, and a dead pane is no reason to say otherwise
         if screen := pane_text(worker):

@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from ecc_orch.system import open_files
 from ecc_orch.system.environment import OWNER, for_supervisor
+from ecc_state.errors import EccError, explain
 from ecc_state.home import ecc_home, private_dir
 
 LOCK_NAME = "supervisor.lock"
@@ -52,7 +53,11 @@ def serve(*, on_demand: bool) -> NoReturn:
 
     gc.freeze()
     gc.enable()
-    Service(on_demand=on_demand, started_with=started_with).run()
+    try:
+        service = Service(on_demand=on_demand, started_with=started_with)
+    except (EccError, OSError) as error:
+        sys.exit(f"error: {explain(error).with_hint}")
+    service.run()
 
 
 def _log_to_stderr() -> None:

@@ -82,10 +82,10 @@ def start() -> socket.socket:
     if child and child.poll() is not None:
         child = None
     while not (connection := connect()):
-        if time.monotonic() > deadline or (child and child.poll()):
+        if time.monotonic() > deadline or (child and (child.poll() or 0) > 0):
             raise EccError("the supervisor did not start", f"see {log_path()}, or run `ecc supervisor run`")
-        # One that ends without an error has met another that is still starting, or just leaving.
-        if child is None or child.returncode == 0:
+        # One that ends without an error was killed, or has met another that is still starting or just leaving.
+        if child is None or (child.returncode is not None and child.returncode <= 0):
             child = _spawn()
         time.sleep(0.005)
     return connection

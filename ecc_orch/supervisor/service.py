@@ -20,9 +20,11 @@ from ecc_orch.supervisor.epics import EpicRefresh
 from ecc_orch.supervisor.health import HealthPass
 from ecc_orch.supervisor.loop import SWEEP_SECONDS, Loop
 from ecc_orch.supervisor.process import LOCK_NAME, leave
+from ecc_orch.supervisor.reaching import log_path
 from ecc_orch.supervisor.server import Server
 from ecc_orch.system.environment import tmux_socket
 from ecc_orch.system.tmux import tmux_at
+from ecc_orch.worker_files import WorkerFiles
 from ecc_orch.worktrees import shared_pack, spare_pool
 from ecc_orch.worktrees.ownership import delete_tree
 from ecc_orch.worktrees.purge import purge
@@ -97,8 +99,8 @@ class Service:
         shared_pack.drop_unused()
         with Store.open() as store:
             unfinished = workers.unfinished(store)
-        for worker in unfinished:
-            rotate_if_large(worker)
+        for log in (log_path(), *(WorkerFiles(worker.uid).log for worker in unfinished)):
+            rotate_if_large(log)
         if unfinished or self._server.busy:
             self._needed_at = time.monotonic()
         idle_for = time.monotonic() - max(self._needed_at, self._server.called_at)

@@ -35,8 +35,8 @@ class Runner:
         draft = f"{self.folder}/status.{os.getpid()}"
         self.status = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         fcntl.flock(self.status, fcntl.LOCK_EX)
-        os.write(self.status, b"runner %d\n" % os.getpid())
         try:
+            os.write(self.status, b"runner %d\n" % os.getpid())
             os.link(draft, f"{self.folder}/status")
         except FileExistsError:
             return False
@@ -159,8 +159,12 @@ def main() -> int:
     runner = Runner(sys.argv[1])
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTTOU):
         signal.signal(number, signal.SIG_IGN)
-    if not runner.claim():
-        return 0
+    try:
+        if not runner.claim():
+            return 0
+    except OSError as error:
+        print(f"ecc: cannot start: {error.strerror}", file=sys.stderr, flush=True)
+        return 126
     for number in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, runner.on_signal)
     _adopt_orphans()

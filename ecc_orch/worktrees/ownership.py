@@ -90,7 +90,11 @@ class Worktree:
             self.repository.run("worktree", "add", "--quiet", "--no-checkout", *options, "--", str(self.path), start)
             made = _linked_admin(self.path)
             assert made
-            write_atomically(made / MARKER, self._mark)
+            try:
+                write_atomically(made / MARKER, self._mark)
+            except OSError:
+                self.clear_unfinished_registration()  # unmarked, it would be taken for someone else's
+                raise
             return made
 
     def clear_unfinished_registration(self) -> None:
