@@ -10,7 +10,7 @@ from tests.transcripts.generate import write_realistic
 
 
 def long_chat(world: World, size_mb: int, folder: Path | None = None) -> Chat:
-    chat = Chat(world, folder).ask("Begin")
+    chat: Chat = Chat(world, folder).ask("Begin")
     opening = chat.path.read_bytes()
     write_realistic(chat.path, size_mb * MB)
     chat.path.write_bytes(opening + chat.path.read_bytes())

@@ -8,7 +8,7 @@ import sys
 import time
 
 if __name__ == "__main__":
-    _, report, *argv = sys.argv
+    report, *argv = sys.argv[1:]
     start = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawnp(argv[0], argv, os.environ), 0)
     with open(report, "w") as file:

@@ -3,10 +3,12 @@
 import shutil
 import time
 from collections.abc import Iterator
+from functools import partial
 from statistics import median
 
 import psutil
 
+from scripts.benchmarks.fleets import join_hosts
 from scripts.benchmarks.measuring import MB, cpu_seconds, seconds
 from scripts.benchmarks.rows import Row
 from tests.support.fleet import Fleet
@@ -31,7 +33,7 @@ def _work_off(count: int, runs: int) -> float:
     with World() as world:
         world.make_repo()
         with Fleet(world, snapshot_seconds=15) as fleet:
-            fleet.join(*(f"h{number}" for number in range(count)), slots=_SLOTS)
+            join_hosts(fleet, count, _SLOTS)
 
             def once(session: str, tasks: int = _TASKS, each: int = _TASK_SECONDS) -> None:
                 fleet.launch(
@@ -40,7 +42,7 @@ def _work_off(count: int, runs: int) -> float:
                 world.ecc("wait", session)
 
             once("cloning", count * _SLOTS, 1)  # so that every host has the repository
-            return median(seconds(lambda run=run: once(f"s{run}")) for run in range(runs))
+            return median(seconds(partial(once, f"s{run}")) for run in range(runs))
 
 
 def _steady_cost() -> Iterator[Row]:

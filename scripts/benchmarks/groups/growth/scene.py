@@ -59,8 +59,15 @@ class Scene(ExitStack):
         self.facts = {"SIZE": str(size)}
         self.facts_of_round: defaultdict[int, dict[str, str]] = defaultdict(dict)
         self._servers: dict[str, Served] = {}
-        self._ways = {"serve": self._serve, "GET": self._ask, "POST": self._ask, "page": self._paint}
-        self._ways |= {"ecc": self._run, "terminal": self._in_terminal, "mcp": self._call}
+        self._ways: dict[str, Callable[[list[str], re.Pattern[str], int], Outcome]] = {
+            "ecc": self._run,
+            "terminal": self._in_terminal,
+            "serve": self._serve,
+            "GET": self._ask,
+            "POST": self._ask,
+            "page": self._paint,
+            "mcp": self._call,
+        }
 
     def do(self, job: Job, number: int) -> Cost:
         facts = self.facts | self.facts_of_round[number] | {"N": str(number)}

@@ -1,5 +1,6 @@
 """Jobs that ask GitHub's stand-in, or a Temporal server."""
 
+from scripts.benchmarks.fleets import join_hosts
 from scripts.benchmarks.groups.growth.scene import Job, Scene, Series
 from scripts.benchmarks.rows import Bound
 from tests.support.fleet import Fleet
@@ -24,7 +25,7 @@ EPICS = Series(
     (
         Job("ecc work-items sync-github --limit 1000", r"Epic \d", _LINEAR, each=True, once=True),
         Job("ecc epic list --limit 1000", r"Epic \d", _LINEAR, each=True, once=True),
-        Job("ecc epic sync --limit 1000", r"#\d", _LINEAR, each=True, once=True),
+        Job("ecc epic sync --limit 5", "Epic 4", _LINEAR, once=True),  # more writes are paced, at one a second
         Job("ecc epic unblock --limit 1000", "No epic could be unblocked", _LINEAR, once=True),
         Job("ecc epic claim 1", "claimed", once=True),
         Job("ecc epic decompose 1", "Add the model", once=True),
@@ -41,7 +42,7 @@ EPICS = Series(
 
 def _set_up_hosts(scene: Scene) -> None:
     scene.world.make_repo()
-    scene.enter_context(Fleet(scene.world)).join(*(f"h{number}" for number in range(scene.size)))
+    join_hosts(scene.enter_context(Fleet(scene.world)), scene.size, slots=2)
 
 
 HOSTS = Series(

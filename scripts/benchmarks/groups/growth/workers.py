@@ -135,7 +135,7 @@ _PANE = (
     Job(
         "POST /api/workers/$UID/merge",
         "^work",
-        first="ecc report v$N --summary Done; ecc wait v$N",
+        first="until ecc report v$N --summary Done; do :; done; ecc wait v$N",
         then="echo; git show main:v$N.txt",
     ),
     Job("GET /api/gates/$GATE", "Greet the user", once=True),
