@@ -5,6 +5,7 @@ import pkgutil
 import signal
 import sys
 import time
+import traceback
 from importlib import import_module
 from typing import NoReturn
 
@@ -32,15 +33,26 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, so that the workers are ended
     print(f"{describe_machine()} Medians of {options.runs}.\n", flush=True)
     rows: list[Row | Growth] = []
-    for name in options.groups or GROUPS:
-        print(f"Measuring {name} ...", file=sys.stderr)
-        began = time.monotonic()
-        for row in import_module(f"{groups.__name__}.{GROUPS[name]}").measure(options.runs):
+    broken = [name for name in options.groups or GROUPS if not _measure(name, options.runs, rows)]
+    print(tables(rows))
+    if broken:
+        print(f"error: not measured to the end: {', '.join(broken)}", file=sys.stderr)
+    return 1 if broken else 2 if any(row.met is False for row in rows) else 0
+
+
+def _measure(name: str, runs: int, rows: list[Row | Growth]) -> bool:
+    """Whether it got to its end. One that does not must not cost the others their figures."""
+    print(f"Measuring {name} ...", file=sys.stderr)
+    began = time.monotonic()
+    try:
+        for row in import_module(f"{groups.__name__}.{GROUPS[name]}").measure(runs):
             print("  " + "  ".join(filter(None, row.cells())), file=sys.stderr)
             rows.append(row)
-        print(f"  That took {time.monotonic() - began:.0f} s.", file=sys.stderr)
-    print(tables(rows))
-    return 2 if any(row.met is False for row in rows) else 0
+    except Exception:  # noqa: BLE001
+        traceback.print_exc()
+        return False
+    print(f"  That took {time.monotonic() - began:.0f} s.", file=sys.stderr)
+    return True
 
 
 sys.exit(main())
