@@ -19,6 +19,8 @@ def send(store: Store, chosen: list[Worker], text: str) -> list[str]:
     """Returns, for each, when it will get it."""
     for worker in chosen:
         _require_not_replaced(store, worker)
+        if worker.standing:
+            requests.ensure_environment(worker)  # a message starts an agent that had completed
     messages.send(store, chosen, text)
     for worker in chosen:
         wake(worker.uid)

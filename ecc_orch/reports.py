@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ecc_orch.documents import read_document
+from ecc_orch.requests import ensure_environment
 from ecc_orch.supervisor.wake import wake
 from ecc_orch.system.environment import OWNER
 from ecc_orch.worker_files import AttemptFiles, report_beside
@@ -52,6 +53,7 @@ def report_for(worker: Worker, report: Report) -> None:
     if not worker.standing or worker.started_at is None:
         why = "it has not started" if worker.standing else "it has been torn down"
         raise EccError(f"cannot report for {worker.id}: {why}")
+    ensure_environment(worker)
     AttemptFiles(worker).outbox.mkdir(0o700, parents=True, exist_ok=True)  # one on another host has had no need of it
     _hand_in(AttemptFiles(worker).report, worker.uid, report)
 

@@ -26,10 +26,16 @@ def ask(store: Store, chosen: list[Worker], request: Request) -> None:
     with store.transaction():
         for worker in (workers.get(store, worker.uid) for worker in chosen):
             _require_possible(store, worker, request)
-            if request == "restart" and not WorkerFiles(worker.uid).environment.exists():
+            if request == "restart" and _lost_its_variables(worker):
                 _require_plan_variables(worker)
                 renew_environment(worker)
             workers.change(store, worker.uid, "requested", {"request": request, "refusal": None})
+
+
+def ensure_environment(worker: Worker) -> None:
+    """Call before asking for anything that may run its check or its agent."""
+    if worker.tree != "purged" and not WorkerFiles(worker.uid).environment.exists():
+        renew_environment(worker)
 
 
 def _require_possible(store: Store, worker: Worker, request: Request) -> None:
@@ -48,6 +54,11 @@ def _require_possible(store: Store, worker: Worker, request: Request) -> None:
             raise EccError(f"{cannot}: a later run of it is up at {worker.worktree}", "tear that one down first")
     elif request != "down" and (refused := refusal(worker, request)):
         raise refused
+
+
+def _lost_its_variables(worker: Worker) -> bool:
+    saved = WorkerFiles(worker.uid).load_environment(with_plan=True)
+    return not (saved and saved.keys() >= set(worker.spec.env_names))
 
 
 def _require_plan_variables(worker: Worker) -> None:

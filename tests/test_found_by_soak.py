@@ -1,7 +1,8 @@
 """Each fault that scripts/soak has found, in the smallest form that shows it."""
 
 import os
-import subprocess
+import signal
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -18,27 +19,16 @@ from ecc_state.records import MergeOrder
 from ecc_state.store import Store
 from scripts.soaking.ground import Ground
 from tests.support.records import a_worker
+from tests.support.small_disk import FILL, on_small_disk
 from tests.support.world import ECC, until
 
 DAY = 86400
-FILL = "head -c 20000000 /dev/zero >$DISK/filler 2>/dev/null || :"
 
 
 @pytest.fixture
 def ground():
     with Ground(1, own_mounts=False) as made:
         yield made
-
-
-def on_small_disk(world, script):
-    """Run a script in a repository that shares a disk of its own, `$DISK`, with the state folder."""
-    if subprocess.run(["unshare", "-rm", "true"]).returncode if os.uname().sysname == "Linux" else True:
-        pytest.skip("a small disk needs Linux's user namespaces")
-    disk = world.root / "disk"
-    disk.mkdir()
-    ready = 'mount -t tmpfs -o size=16m none "$DISK"; cp -R . "$DISK/shop"; cd "$DISK/shop"'
-    env = {"DISK": str(disk), "ECC_HOME": str(disk / "state")}
-    return world.run("unshare", "-rm", "sh", "-ec", f"{ready}\n{script}", env=env).stdout
 
 
 def test_a_back_off_does_not_grow_when_the_clock_is_set_back():
@@ -148,6 +138,19 @@ def test_on_a_full_disk_a_dead_worker_is_not_shown_as_running(world):
     assert "failed" in freed
 
 
+def test_a_stopped_worker_is_not_shown_as_running_while_its_child_holds_out(world):
+    child = f"trap '' TERM HUP; echo $$ > {world.root}/child; exec sleep 600"
+    world.launch({"a": f"{world.script('stubborn', child)} & exec sleep 600"})
+    pid = world.await_file("child")
+    command = world.spawn(ECC, "stop", "a")
+    world.await_worker("a", state="stopped")
+    with suppress(ProcessLookupError):
+        os.kill(int(pid), signal.SIGKILL)
+    assert command.wait() == 0
+    kinds = [event["kind"] for event in world.events()]
+    assert kinds[kinds.index("requested") + 1 :] == ["stopped", "processes-ended"]
+
+
 def test_a_look_at_the_merge_queue_reads_it_once():
     queue = [a_worker(f"w{n}", position=n, state="completed", tree="ready", merge_order=MergeOrder()) for n in range(9)]
     with Store.open() as store:
@@ -162,6 +165,18 @@ def test_a_look_at_the_merge_queue_reads_it_once():
         assert sum("FROM workers" in statement for statement in statements) == 1
         workers.change(store, "w0", "merged", {"merge_order": None})
         assert turns() == ["w1"]
+
+
+@pytest.mark.parametrize("command", [["merge", "a"], ["report", "a", "--summary", "Mended"]])
+def test_the_check_of_a_restored_worker_has_the_callers_variables(world, command):
+    world.script("own-check", f'echo "$HOME" >> {world.root}/checked')
+    world.launch({"a": "echo a > a.txt"}, check="own-check", env={"FROM_PLAN": "1"})
+    world.ecc("wait", "s")
+    world.ecc("down", "s")
+    world.ecc("restore", "s/a")
+    world.ecc(*command)
+    until(lambda: world.await_file("checked").split() == [str(world.home)] * 2, "a second check")
+    assert "FROM_PLAN" in world.refused("restart", "a")
 
 
 def test_a_dependent_is_not_kept_from_merging_by_later_sessions():

@@ -22,7 +22,7 @@ _CONNECTIONS = 3  # for each effect that goes to the remote: sshd drops new ones
 
 class Job:
     def __init__(self, worker: Worker, step: Step, result: "Future[effects.Result]") -> None:
-        self.git_dir = worker.git_dir
+        self.worker = worker
         self.step = step
         self.result = result
         self.abandoning: Future[None] | None = None
@@ -57,7 +57,7 @@ class Jobs:
     def is_merging_beside(self, worker: Worker, step: Step) -> bool:
         """Merges into one repository go one at a time, even if a more urgent one has joined the queue since."""
         return step.effect == "merge" and any(
-            job.step.effect == "merge" and job.git_dir == worker.git_dir for job in self.underway.values()
+            job.step.effect == "merge" and job.worker.git_dir == worker.git_dir for job in self.underway.values()
         )
 
     def hurry(self, worker: Worker) -> None:

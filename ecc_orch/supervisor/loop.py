@@ -95,7 +95,7 @@ class Loop:
             self._look_at_unfinished()
             self._look_at_the_queue()
         finally:
-            looked.set_result([job for job in self._jobs.underway.values() if _concerns_the_dead(job.step)])
+            looked.set_result([job for job in self._jobs.underway.values() if _concerns_the_dead(job)])
 
     def _awaits(self, verdicts: list[Job]) -> bool:
         unheard = any(memory.awaits_news for memory in list(self._memories.values()))
@@ -150,6 +150,7 @@ class Loop:
     def _reconcile(self, worker: Worker) -> None:
         if worker.uid in self._jobs.underway:
             self._jobs.hurry(worker)
+            self._note_stop(worker, self._jobs.underway[worker.uid])
             return
         heard = False
         while True:
@@ -177,6 +178,12 @@ class Loop:
         elif not (step or worker.active or (seen.runner and seen.runner.alive)):
             del self._memories[worker.uid]
 
+    def _note_stop(self, worker: Worker, job: Job) -> None:
+        """Its program may be gone long before the last of its children. The request stays until they are too."""
+        if job.step.event == "stopped" and worker.request and _program_is_gone(worker):
+            self._record(worker, Step(job.step.event, job.step.changes))
+            job.step = replace(job.step, event="processes-ended", changes={})
+
     def _record(self, worker: Worker, step: Step) -> Worker:
         self._queue_stirred = (
             self._queue_stirred or not _MATTERS_TO_OTHERS.isdisjoint(step.changes) or bool(step.answers)
@@ -184,7 +191,7 @@ class Loop:
         try:
             recorded = record(self._store, worker, step)
         except EccError as error:
-            if worker.pid and not (step.changes.get("pid", True) and AttemptFiles(worker).live_runner()):
+            if _program_is_gone(worker):
                 self._unrecorded[worker.uid] = error.about(f"{worker.id} has ended, but that cannot be recorded")
             raise
         self._unrecorded.pop(worker.uid, None)
@@ -240,6 +247,14 @@ class Loop:
         return outcome
 
 
-def _concerns_the_dead(step: Step) -> bool:
-    """Until this step is recorded, a worker that has died would show as running."""
-    return step.effect in ("examine_death", "tally") or step.event == "interrupted"
+def _program_is_gone(worker: Worker) -> bool:
+    """Though its record still has its pid."""
+    runner = AttemptFiles(worker).read_status() if worker.pid else None
+    return runner is not None and (runner.exit_code is not None or not runner.alive)
+
+
+def _concerns_the_dead(job: Job) -> bool:
+    """Until this job is over, a worker that has died would show as running."""
+    if job.step.effect in ("deliver", "announce"):
+        return _program_is_gone(job.worker)
+    return job.step.effect in ("examine_death", "tally") or job.step.event == "interrupted"
