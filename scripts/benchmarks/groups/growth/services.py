@@ -5,6 +5,7 @@ from scripts.benchmarks.groups.growth.scene import Job, Scene, Series
 from scripts.benchmarks.rows import Bound
 from tests.support.fleet import Fleet
 from tests.support.github_server import GitHubServer
+from tests.support.world import until
 
 _LINEAR = Bound.LINEAR
 
@@ -43,6 +44,7 @@ EPICS = Series(
 def _set_up_hosts(scene: Scene) -> None:
     scene.world.make_repo()
     join_hosts(scene.enter_context(Fleet(scene.world)), scene.size, slots=2)
+    until(lambda: len(scene.world.json("host", "list")["hosts"]) == scene.size, "each host's first heartbeat")
 
 
 HOSTS = Series(
