@@ -170,7 +170,7 @@ def test_a_look_at_the_merge_queue_reads_it_once():
 @pytest.mark.parametrize("command", [["merge", "a"], ["report", "a", "--summary", "Mended"]])
 def test_the_check_of_a_restored_worker_has_the_callers_variables(world, command):
     world.script("own-check", f'echo "$HOME" >> {world.root}/checked')
-    world.launch({"a": "echo a > a.txt"}, check="own-check", env={"FROM_PLAN": "1"})
+    world.launch({"a": {"launcherCommand": "echo a > a.txt", "env": {"FROM_PLAN": "1"}}}, check="own-check")
     world.ecc("wait", "s")
     world.ecc("down", "s")
     world.ecc("restore", "s/a")
