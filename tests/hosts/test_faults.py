@@ -8,6 +8,7 @@ from pathlib import Path
 from ecc_orch.hosts import following, temporal
 from ecc_state import workers
 from ecc_state.store import Store
+from tests.support.fleet import laid_down
 from tests.support.world import until
 
 QUICK = {"hostTimeoutSeconds": 5}
@@ -64,7 +65,7 @@ def test_a_host_that_was_cut_off_overwrites_nothing_and_keeps_its_own_work(world
     tree = start(world, fleet, restarts=1)
     fleet.join("b")
     first.cable.pull()
-    until(lambda: (tree / "draft.txt").read_text() == "a\nb\n", "the second host's snapshot")
+    until(lambda: laid_down(tree / "draft.txt") == "a\nb\n", "the second host's snapshot")
 
     world.write("go-a", "")  # it still reaches git, and pushes its result after the other's snapshot
     until(lambda: "s/w is completed" in first.log.read_text())

@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 from tests.support import claude
+from tests.support.fleet import laid_down
 from tests.support.world import until
 
 ECHO = 'echo "ready on $HOST"; while read -r line; do echo "heard $line" | tee -a heard.txt; done'
@@ -92,7 +93,7 @@ def test_logs_send_diff_conflicts_attach_stop_restart_and_down(world, fleet):
     world.write(tree / "heard.txt", "edited at home\n")
     world.ecc("restart", "far")
     world.ecc("send", "far", "again")
-    until(lambda: (tree / "heard.txt").read_text() == "edited at home\nheard again\n")
+    until(lambda: laid_down(tree / "heard.txt") == "edited at home\nheard again\n")
     world.ecc("down", "far", "--force")
     until(lambda: not host.workers())
     world.ecc("restore", "far")

@@ -12,6 +12,13 @@ from tests.support.chats import warm
 from tests.support.world import ECC, World, until
 
 
+def laid_down(path):
+    """Its text, or None: git deletes a file for a moment as it lays a snapshot down."""
+    with contextlib.suppress(FileNotFoundError):
+        return path.read_text()
+    return None
+
+
 def _free_port():
     """Below those that the system hands out, so that nothing takes it while the server is down."""
     for port in iter(lambda: random.SystemRandom().randrange(10_000, 20_000), None):
