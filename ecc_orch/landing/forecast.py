@@ -26,6 +26,7 @@ from ecc_state.store import Store
 
 _WALK_SECONDS = 0.005  # how long one pass may spend on trees that show no sign of change
 _NEWBORN_SECONDS = 3
+_WIDE_LAUNCH_SECONDS = 30
 
 
 class Forecast:
@@ -43,7 +44,7 @@ class Forecast:
             if (seq := events.last_seq(store)) != self._roster[0]:
                 self._roster = (seq, _with_trees(store))
             standing = self._roster[1]
-            if any(0 <= time.time() - epoch(worker.created_at) < _NEWBORN_SECONDS for worker in standing):
+            if any(map(_is_being_launched, standing)):
                 return  # it would only slow a launch down
             for gone in self._followers.keys() - {worker.uid for worker in standing}:
                 del self._followers[gone]
@@ -169,6 +170,13 @@ def _gained(git: Git, base: str, tip: str) -> set[str]:
     listing = "".join(f"{commit}\n" for commit in commits).encode()
     changed = git.raw("diff-tree", "--stdin", "-r", "-m", "-z", "--name-only", stdin=listing) if commits else b""
     return {*commits, *os.fsdecode(changed).split("\0")}
+
+
+def _is_being_launched(worker: Worker) -> bool:
+    """Not one that starts later in a graph: a stream of those would put the forecast off for good."""
+    age = time.time() - epoch(worker.created_at)
+    just_started = worker.started_at and time.time() - epoch(worker.started_at) < 1
+    return 0 <= age < (_WIDE_LAUNCH_SECONDS if just_started else _NEWBORN_SECONDS)
 
 
 def _with_trees(store: Store) -> list[Worker]:
