@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+from contextlib import suppress
 from random import Random
 from typing import Any
 
@@ -29,14 +30,8 @@ class Commands:
         process = self._ground.world.spawn(ECC, *words, "--json")
         if self._random.random() < _EXPOSED:
             self._in_flight[process] = began
-        try:
-            output, errors = process.communicate(timeout=_PATIENCE_SECONDS)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            output, errors = process.communicate()
-            journal.violation("settles", f"`ecc {' '.join(words)}` did not return in {_PATIENCE_SECONDS} s")
-        finally:
-            self._in_flight.pop(process, None)
+        output, errors = self._await(process, words)
+        self._in_flight.pop(process, None)
         code = process.returncode
         said = errors[errors.find("error: ") :][:400] if code == 1 else ""
         journal.note("command", words[0], f"{code} in {time.monotonic() - began:.1f} s: {' '.join(words[1:])} {said}")
@@ -45,6 +40,18 @@ class Commands:
         self.answered += code in (0, 2)
         document: Document | None = json.loads(output) if code in (0, 2) else None
         return document
+
+    def _await(self, process: subprocess.Popen[str], words: tuple[str, ...]) -> tuple[str, str]:
+        """A merge may wait for as long as those before it keep landing."""
+        landings = self._ground.world.repo / ".git/logs/refs/heads/main"
+        while True:
+            before = landings.stat().st_size
+            with suppress(subprocess.TimeoutExpired):
+                return process.communicate(timeout=_PATIENCE_SECONDS)
+            if words[0] != "merge" or landings.stat().st_size == before:
+                process.kill()
+                self._ground.journal.violation("settles", f"`ecc {' '.join(words)}` hung for {_PATIENCE_SECONDS} s")
+                return process.communicate()
 
     def under_way(self) -> list[subprocess.Popen[str]]:
         """Those that have had the time to do more than load."""
