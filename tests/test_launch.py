@@ -317,6 +317,7 @@ def test_a_missing_system_program(world, program):
     assert f"cannot find {program} on the PATH" in world.refused("run", "--command", "true", "task", env=bare)
     assert f"cannot find {program}" in world.ecc("doctor", env=bare, code=1).stdout
     assert_nothing_made(world)
+    assert world.launch({"a": "true"})["a"]["startedAt"]  # with a good PATH, and at once
 
 
 def test_a_full_disk(world):

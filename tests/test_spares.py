@@ -130,6 +130,7 @@ def test_no_spare_is_used_once_git_would_write_other_bytes(world, change):
 
     assert not was_reused(tree, witness)
     assert_as_if_fresh(world, tree)
+    assert spares(world) == 1
 
 
 def test_filters_and_the_checkout_hook_run_again(world):

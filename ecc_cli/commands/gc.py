@@ -19,7 +19,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be dropped.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Drop the saved copies and logs of torn-down workers whose work is all merged. Branches stay.
+    """Drop the saved copies and logs of torn-down workers whose work is all merged. Your branches stay.
 
     Without a name, it also drops the spare files that make a repeat launch quick.
 

@@ -64,10 +64,11 @@ def _spawn() -> subprocess.Popen[bytes]:
 
 def start_early() -> None:
     """It then loads while the command does. Whatever is wrong, `start` finds and explains."""
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(EccError, OSError):
         if connection := connect():
             connection.close()
         else:
+            require_programs()  # it would keep this PATH, and refuse later launches that have a good one
             _started_early.append(_spawn())
 
 

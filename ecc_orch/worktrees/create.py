@@ -25,16 +25,17 @@ def _register(tree: Worktree, resumed: bool) -> Path:
     if resumed:
         Path(worker.git_dir, "refs/heads", f"{worker.branch}.lock").unlink(missing_ok=True)
         if tree.repository.commit_of(f"refs/heads/{worker.branch}") == worker.base:
-            return tree.register(worker.branch, resumed=True)
+            admin = tree.register(worker.branch, resumed=True)
+            # Its tracked files go, since those of a spare that was only half taken in still have their old times.
+            git = tree.git(admin)
+            git.run("read-tree", "-u", "--reset", "--no-recurse-submodules", git.run("mktree", stdin=b""))
+            return admin
     # Tracking would write to the shared config, whose lock other launches want too.
     return tree.register(worker.base, "--no-track", "-b", worker.branch, resumed=resumed)
 
 
 def _populate(tree: Worktree, admin: Path, resumed: bool) -> None:
     worker = tree.worker
-    if resumed:  # a spare that was only half taken in still has its old times
-        git = tree.git(admin)
-        git.run("read-tree", "-u", "--reset", "--no-recurse-submodules", git.run("mktree", stdin=b""))
     if resumed or not spares.check_out(tree, admin):
         _write_files(tree, admin, worker.base)
         spares.note_recipe(tree, admin)

@@ -32,7 +32,7 @@ def prepare(planned: list[Worker]) -> None:
     starting = [worker for worker in planned if not worker.spec.depends_on][: planned[0].spec.max_parallel]
     with suppress(OSError):
         large = os.path.getsize(Path(planned[0].git_dir, "index")) > _SMALLEST_INDEX_BYTES
-        many = large and len(starting) - spare_pool.count_for(planned[0].git_dir) >= _FEWEST_WORKERS
+        many = large and len(starting) - len(spare_pool.of(planned[0].git_dir)) >= _FEWEST_WORKERS
         if many and shutil.disk_usage(ecc_home()).free > _FREE_BYTES:
             threading.Thread(target=_build, args=(starting[0],), daemon=True).start()
 

@@ -5,7 +5,7 @@ import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -64,16 +64,17 @@ def add(spare: Spare, folder: Path, settings: SpareSettings) -> None:
     trim(settings)
 
 
-def count_for(git_dir: str) -> int:
-    return sum(spare.git_dir == git_dir for spare in _ready())
+def of(git_dir: str) -> list[Spare]:
+    return [spare for spare in _ready() if spare.git_dir == git_dir]
 
 
-def take(choose: Callable[[list[Spare]], Spare | None], folder: Path) -> Spare | None:
-    """Make the empty `folder` the chosen spare."""
-    with _lock:
-        if spare := choose(_ready()):
+def take(candidates: Iterable[Spare], folder: Path) -> bool:
+    """Make the empty `folder` the first of them that nobody else has taken meanwhile."""
+    for spare in candidates:
+        with _lock, suppress(FileNotFoundError):
             (ecc_home() / "spares" / spare.uid).rename(folder)
-        return spare
+            return True
+    return False
 
 
 def trim(settings: SpareSettings) -> None:

@@ -10,6 +10,7 @@ import stat
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 from ecc_orch.config import load_config
@@ -113,7 +114,7 @@ def _move(paths: Iterable[str], source: Path, destination: Path) -> None:
 def check_out(tree: Worktree, admin: Path) -> bool:
     """Fill a worktree that has no files yet from a spare. If none fits, it is left as it was."""
     with _if_possible(tree):
-        on_offer = spare_pool.count_for(tree.worker.git_dir) and load_config().spares.per_repository
+        on_offer = spare_pool.of(tree.worker.git_dir) and load_config().spares.per_repository
         recipe = _recipe(tree, admin) if on_offer and spare_pool.is_beside(tree.path, admin) else None
         if not (recipe and _move_in(tree, admin, recipe)):
             return False
@@ -130,8 +131,7 @@ def check_out(tree: Worktree, admin: Path) -> bool:
 
 def _move_in(tree: Worktree, admin: Path, recipe: str) -> bool:
     with spare_pool.in_hand() as folder:
-        spare = spare_pool.take(lambda ready: _best(ready, tree, recipe), folder)
-        if not (spare and _same_attributes(tree, spare)):
+        if not spare_pool.take(_candidates(tree, recipe), folder):
             return False
         # The index first: from then on, a checkout that is resumed knows of every file that may be there.
         (folder / "index").rename(admin / "index")
@@ -140,13 +140,15 @@ def _move_in(tree: Worktree, admin: Path, recipe: str) -> bool:
         return True
 
 
-def _best(ready: list[Spare], tree: Worktree, recipe: str) -> Spare | None:
-    worker = tree.worker
-    fitting = (spare for spare in ready if (spare.git_dir, spare.recipe) == (worker.git_dir, recipe))
-    return max(fitting, key=lambda spare: spare.commit == worker.base, default=None)
+def _candidates(tree: Worktree, recipe: str) -> Iterator[Spare]:
+    """Those of its own commit first."""
+    worker, fits = tree.worker, cache(partial(_same_attributes, tree))
+    for spare in sorted(spare_pool.of(worker.git_dir), key=lambda spare: spare.commit != worker.base):
+        if spare.recipe == recipe and fits(spare.commit):
+            yield spare
 
 
-def _same_attributes(tree: Worktree, spare: Spare) -> bool:
+def _same_attributes(tree: Worktree, commit: str) -> bool:
     """Not if git has pruned the spare's commit either."""
-    compare = ("diff-tree", "-r", "--quiet", spare.commit, tree.worker.base, "--", ".gitattributes", "*/.gitattributes")
-    return spare.commit == tree.worker.base or tree.repository.attempt(*compare)[0] == 0
+    compare = ("diff-tree", "-r", "--quiet", commit, tree.worker.base, "--", ".gitattributes", "*/.gitattributes")
+    return commit == tree.worker.base or tree.repository.attempt(*compare)[0] == 0
