@@ -19,7 +19,6 @@ _DEEDS = {
     "item": "work items",
     "down": "teardowns",
     "restored": "restores",
-    "reused": "spares reused",
     "command": "commands",
 }
 
@@ -40,7 +39,7 @@ def _report(seed: int, result: Result, seconds: float) -> Counter[str]:
     violations = list(dict.fromkeys(entry for entry in result.entries if entry.event == "violation"))
     print(f"Seed {seed}: {'FAILED' if violations else 'passed'} in {seconds:.0f} s, {result.crowd} workers active")
     print(f"  faults: {_listed(faults)}")
-    print(f"  done:   {_listed({name: events[event] for event, name in _DEEDS.items()} | {'merges': result.landings})}")
+    print(f"  done:   {_listed({name: events[event] for event, name in _DEEDS.items()} | result.done)}")
     print(f"  peaks:  {_listed(result.peaks)}")
     for check in dict.fromkeys(entry.who for entry in violations):
         found = [entry.detail for entry in violations if entry.who == check]

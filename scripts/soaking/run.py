@@ -36,7 +36,7 @@ class Terms(NamedTuple):
 
 class Result(NamedTuple):
     entries: list[Entry]
-    landings: int
+    done: dict[str, int]  # what the journal cannot tell
     crowd: int  # the median of how many workers were active
     peaks: Counter[str]
     evidence: Path | None  # kept only after a violation
@@ -67,9 +67,12 @@ def soak(seed: int, terms: Terms) -> Result:
             _audit(ground, bounds)
         except AssertionError as error:  # a command of the audit's own failed
             ground.journal.violation("settles", str(error))
-        landings = int(ground.world.git("rev-list", "--count", "--first-parent", "main")) - 1
+        done = {
+            "merges": int(ground.world.git("rev-list", "--count", "--first-parent", "main")) - 1,
+            "spares reused": (ground.world.state / "supervisor.log").read_bytes().count(b"starts from a spare"),
+        }
         evidence = ground.keep_evidence(seed) if ground.journal.read("violation") else None
-        return Result(ground.journal.read(), landings, crowd, bounds.peaks, evidence)
+        return Result(ground.journal.read(), done, crowd, bounds.peaks, evidence)
 
 
 @contextmanager

@@ -18,5 +18,4 @@ if [ ! -e "$HOME/seen/${who//\//-}" ]; then
   : >"$HOME/seen/${who//\//-}"
   found=$(git --no-optional-locks status --porcelain --ignored | head -n 5)
   [ -z "$found" ] || note found "${found//$'\n'/, }"
-  [ ! app.py -ot .git ] || note reused
 fi
