@@ -122,6 +122,35 @@ def test_what_cannot_be_put_back_at_once_is_put_back_by_the_next_merge(world, ed
     assert (world.repo / "app.py").read_text() == ("mine\n" if edited_since else "print('shop')\nc\n")
 
 
+def test_a_put_back_spares_what_is_staged_and_keeps_a_copy_of_the_rest(world):
+    world.launch({"a": "echo a > a; echo c >> app.py; echo more >> notes.md"})
+    world.ecc("wait", "s")
+    broken = break_checkouts_of(world, "notes.md")
+    world.ecc("merge", "s", code=2)
+    broken.unlink()
+    world.write(world.repo / "app.py", "print(")
+    world.git("add", "app.py")
+    world.write(world.repo / "notes.md", "not")
+    world.ecc("merge", "s", code=2)
+    assert world.git("status", "--porcelain") == "M  app.py"
+    assert (world.repo / "app.py").read_text() == "print("
+    assert [copy.read_text() for copy in world.state.glob("backups/merge-*/notes.md")] == ["not"]
+
+
+def test_the_note_of_a_move_that_went_through_puts_nothing_back(world):
+    world.launch({"a": "echo c >> app.py; echo more >> notes.md", "b": "echo b > b"})
+    world.ecc("wait", "s")
+    hook = world.write(world.repo / ".git/hooks/post-merge", f"#!/bin/sh\nkill -9 {world.supervisor_pid()}\n", 0o755)
+    world.ecc("merge", "a")
+    hook.unlink()
+    assert list(world.state.glob("merges/moving-*"))
+    world.git("reset", "--hard", "ORIG_HEAD")
+    world.write(world.repo / "app.py", "print(")
+    (world.repo / "notes.md").unlink()
+    world.ecc("merge", "b")
+    assert world.git("status", "--porcelain") == " M app.py\n D notes.md"
+
+
 def test_on_a_full_disk_a_dead_worker_is_not_shown_as_running(world):
     plan = world.plan({"a": f"echo $$ > {world.root}/pid; exec sleep 600"})
     said = on_small_disk(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,9 +25,10 @@ class Checkout:
 
     def fast_forward(self, old: str, new: str) -> None:
         """Git itself keeps the edits that are there, or refuses before it touches anything."""
-        self._put_back()
+        self._put_back(at_once=False)
         paths = self._git.records("diff-tree", "-r", "-z", "--name-only", old, new)
-        write_atomically(self._note, json.dumps([old, new, {path: _stamp(self._path / path) for path in paths}]))
+        stamps = {path: _stamp(self._path / path) for path in paths}
+        write_atomically(self._note, json.dumps([old, new, self._moves_of_head(), stamps]))
         try:
             self._git.run(
                 "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash", new
@@ -34,22 +36,35 @@ class Checkout:
         except GitError as error:
             hint = error.hint or f"commit or stash what is in the way in {self._path}"
             try:
-                hint = "merge again once that is mended" if self._put_back() and not error.hint else hint
+                hint = "merge again once that is mended" if self._put_back(at_once=True) and not error.hint else hint
             except (EccError, OSError):
                 hint = f"{self._path} is partly updated; mend the cause and merge again, which puts that right"
             raise GitError(error.message, hint) from error
         self._note.unlink()
 
-    def _put_back(self) -> bool:
-        """Whether a move had been cut short."""
+    def _moves_of_head(self) -> str:
+        return self._git.run("rev-list", "--walk-reflogs", "--count", "HEAD", "--")
+
+    def _put_back(self, *, at_once: bool) -> bool:
+        """Whether a move had been cut short. Unless `at_once`, the user may have been at work here since."""
         if not self._note.exists():
             return False
-        old, new, stamps = json.loads(self._note.read_bytes())
+        old, new, moves, stamps = json.loads(self._note.read_bytes())
         touched = {path for path, stamp in stamps.items() if _stamp(self._path / path) != stamp}
-        if cut_short := bool(touched) and self._git.commit_of("HEAD") == old:
-            self._undo(old, new, touched)
+        if cut_short := bool(touched) and (self._git.commit_of("HEAD"), self._moves_of_head()) == (old, moves):
+            self._undo(old, new, touched if at_once else self._less_the_users(touched, old, new))
         self._note.unlink()
         return cut_short
+
+    def _less_the_users(self, touched: set[str], old: str, new: str) -> set[str]:
+        """What is staged as neither commit has it is theirs. The rest is copied, as an edit can look half-written."""
+        unlike_old, unlike_new = (
+            set(self._git.records("diff-index", "--cached", "-z", "--name-only", commit, "--")) for commit in (old, new)
+        )
+        rest, copies = touched - (unlike_old & unlike_new), ("backups", f"merge-{os.urandom(4).hex()}")
+        for path in (path for path in rest if _stamp(self._path / path)):
+            shutil.copy2(self._path / path, private_dir(*copies, *Path(path).parts[:-1]), follow_symlinks=False)
+        return rest
 
     def _undo(self, old: str, new: str, touched: set[str]) -> None:
         if os.path.exists(

@@ -148,6 +148,13 @@ def _towards_request(worker: Worker, now: float) -> Step:
     return Step("restored", {"tree": "ready", "current": True}, "restore", "restore")
 
 
+def stop_in_parts(worker: Worker, step: Step) -> tuple[Step, Step] | None:
+    """What a stop that is under way records once the program is gone, and what waits for the last of its children."""
+    if not (step.event == "stopped" and worker.request):
+        return None
+    return Step(step.event, step.changes), replace(step, event="processes-ended", changes={})
+
+
 def after_failure(worker: Worker, step: Step, error: EccError, now: float) -> Step | None:
     """What to record when a step's effect could not be carried out. None leaves it to be tried again."""
     if step.effect == "deliver":

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ecc_orch.config import SupervisorSettings
 from ecc_orch.masking import Mask
-from ecc_orch.rules.lifecycle import after_failure, next_step
+from ecc_orch.rules.lifecycle import after_failure, next_step, stop_in_parts
 from ecc_orch.rules.observation import AgentEvent, Health
 from ecc_orch.rules.remote import Heard
 from ecc_orch.rules.steps import Step
@@ -85,7 +85,10 @@ class Loop:
         verdicts = looked.result()
         while self._awaits(verdicts) and time.monotonic() < deadline:
             time.sleep(0.01)
-        for error in list(self._unrecorded.values()):  # on a full disk; the caller would show the dead as running
+
+    def require_deaths_recorded(self) -> None:
+        """On a full disk a command must say so, and not show the dead as running."""
+        for error in list(self._unrecorded.values()):
             raise EccError(error.message, error.hint)
 
     def _look_afresh(self, looked: Future[list[Job]]) -> None:
@@ -179,10 +182,9 @@ class Loop:
             del self._memories[worker.uid]
 
     def _note_stop(self, worker: Worker, job: Job) -> None:
-        """Its program may be gone long before the last of its children. The request stays until they are too."""
-        if job.step.event == "stopped" and worker.request and _program_is_gone(worker):
-            self._record(worker, Step(job.step.event, job.step.changes))
-            job.step = replace(job.step, event="processes-ended", changes={})
+        if (parts := stop_in_parts(worker, job.step)) and _program_is_gone(worker):
+            self._record(worker, parts[0])
+            job.step = parts[1]
 
     def _record(self, worker: Worker, step: Step) -> Worker:
         self._queue_stirred = (

@@ -118,6 +118,7 @@ class Service:
 
     def _sync(self, _: None) -> None:
         self._loop.sync()
+        self._loop.require_deaths_recorded()
 
     def _launch(self, order: object) -> object:
         with Store.open() as store:
