@@ -2,7 +2,7 @@
 
 from itertools import combinations
 
-from ecc_orch.requests import ensure_environment
+from ecc_orch.renewal import renew_environment
 from ecc_orch.rules.graph import are_rivals, is_chosen, is_due_to_merge, prerequisites
 from ecc_orch.rules.pipeline_kinds import KINDS
 from ecc_orch.rules.progress import ended_badly
@@ -61,7 +61,6 @@ def enqueue(store: Store, chosen: list[Worker], order: MergeOrder) -> tuple[list
                 from ecc_orch.launch.layout import shell_command  # which loads GitPython
 
                 shell_command(worker, order.check)  # refuses a misspelt placeholder
-            ensure_environment(worker)  # of one that is torn down, they are deleted again afterwards
             queued[worker.uid] = workers.change(
                 store,
                 worker.uid,
@@ -70,6 +69,7 @@ def enqueue(store: Store, chosen: list[Worker], order: MergeOrder) -> tuple[list
                 | (dict.fromkeys(("attention", "reason")) if worker.attention == "conflict" else {}),
             )
             pending += [other.uid for other in prerequisites(workers.dependencies(store, worker))]
+        renew_environment(*queued.values())  # of one that is torn down, they are deleted again afterwards
     return list(queued.values()), held
 
 

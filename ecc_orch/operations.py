@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ecc_orch import merging, messages, requests
 from ecc_orch.pipelines import gates
+from ecc_orch.renewal import renew_environment
 from ecc_orch.rules.graph import is_due_down, is_due_to_merge
 from ecc_orch.rules.merging import why_held_back
 from ecc_orch.supervisor import client
@@ -17,11 +18,11 @@ from ecc_state.store import Row, Store
 
 def send(store: Store, chosen: list[Worker], text: str) -> list[str]:
     """Returns, for each, when it will get it."""
-    for worker in chosen:
-        _require_not_replaced(store, worker)
-        if worker.standing:
-            requests.ensure_environment(worker)  # a message starts an agent that had completed
-    messages.send(store, chosen, text)
+    with store.transaction():
+        for worker in chosen:
+            _require_not_replaced(store, worker)
+        messages.send(store, chosen, text)
+        renew_environment(*chosen, needed_to="send to")  # a message starts an agent that had completed
     for worker in chosen:
         wake(worker.uid)
     client.sync()

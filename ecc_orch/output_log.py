@@ -108,14 +108,7 @@ def preview(worker: Worker, lines: int = 200) -> str:
     return Mask(worker).text(end_of_screen or tail_of(WorkerFiles(worker.uid).log, lines))
 
 
-def mask_for_good(worker: Worker) -> None:
-    """Teardown is about to delete its variables, and then nothing could tell their values in what it printed."""
-    files, mask = WorkerFiles(worker.uid), Mask(worker)
-    for path in (files.log, _older(files.log), files.last_screen, files.check_log):
-        mask.clean_file(path)
-
-
-def _older(log: Path) -> Path:
+def older_part(log: Path) -> Path:
     return log.with_suffix(".log.1")
 
 
@@ -135,7 +128,7 @@ def rotate_if_large(path: Path) -> None:
     """The log is emptied in place, because its writer keeps it open. The part before is kept in `NAME.log.1`."""
     with suppress(FileNotFoundError):
         if path.stat().st_size > MAX_BYTES:
-            with path.open("r+b") as log, replacing(_older(path)) as older:
+            with path.open("r+b") as log, replacing(older_part(path)) as older:
                 log.seek(-MAX_BYTES, os.SEEK_END)
                 shutil.copyfileobj(log, older)
                 log.truncate(0)

@@ -3,13 +3,11 @@
 A request is written to the store, so it is carried out even if the command that made it is killed.
 """
 
-import os
 import time
 from collections.abc import Callable, Iterator
 
 from ecc_orch.renewal import renew_environment
 from ecc_orch.rules.offers import refusal
-from ecc_orch.worker_files import WorkerFiles
 from ecc_state import events, workers
 from ecc_state.errors import EccError
 from ecc_state.records import Request, Worker
@@ -26,16 +24,9 @@ def ask(store: Store, chosen: list[Worker], request: Request) -> None:
     with store.transaction():
         for worker in (workers.get(store, worker.uid) for worker in chosen):
             _require_possible(store, worker, request)
-            if request == "restart" and _lost_its_variables(worker):
-                _require_plan_variables(worker)
-                renew_environment(worker)
             workers.change(store, worker.uid, "requested", {"request": request, "refusal": None})
-
-
-def ensure_environment(worker: Worker) -> None:
-    """Call before asking for anything that may run its check or its agent."""
-    if worker.tree != "purged" and not WorkerFiles(worker.uid).environment.exists():
-        renew_environment(worker)
+        if request == "restart":
+            renew_environment(*chosen, needed_to="restart")
 
 
 def _require_possible(store: Store, worker: Worker, request: Request) -> None:
@@ -54,19 +45,6 @@ def _require_possible(store: Store, worker: Worker, request: Request) -> None:
             raise EccError(f"{cannot}: a later run of it is up at {worker.worktree}", "tear that one down first")
     elif request != "down" and (refused := refusal(worker, request)):
         raise refused
-
-
-def _lost_its_variables(worker: Worker) -> bool:
-    saved = WorkerFiles(worker.uid).load_environment(with_plan=True)
-    return not (saved and saved.keys() >= set(worker.spec.env_names))
-
-
-def _require_plan_variables(worker: Worker) -> None:
-    if missing := [name for name in worker.spec.env_names if name not in os.environ]:
-        raise EccError(
-            f"cannot restart {worker.id}: teardown deleted the plan's values for {', '.join(missing)}",
-            "export them in this shell, then try again",
-        )
 
 
 def changes(store: Store, nudge: Callable[[], None], timeout: float | None = None) -> Iterator[None]:

@@ -147,6 +147,11 @@ class AttemptFiles:
         return report_beside(self.result)
 
     @property
+    def result_fault(self) -> Path:
+        """Why a command's result is no report."""
+        return self.outbox / "result-fault.json"
+
+    @property
     def outcome(self) -> Path:
         return self.folder / "outcome.json"
 

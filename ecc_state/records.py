@@ -73,6 +73,7 @@ class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     timeout_seconds: float | None = None
     max_tokens: int | None = None
     depends_on: tuple[str, ...] = ()  # uids once it is recorded; names in a plan
+    launch_base: str | None = None  # of one for a host: its base before its dependencies' work went in
     depth: int = 0  # how many workers lie before it on its longest chain
     max_parallel: int | None = None
     auto_merge: "MergeOrder | None" = None  # ordered each time that it completes

@@ -18,15 +18,17 @@ def test_a_commands_result_is_read_or_its_mistake_is_named(world):
         "marked": '\ufeff{"summary": "Café"}\r\n',
         "comma": '{"summary": "Café",}',
         "wide": '{"summary": "Café"}'.encode("utf-16"),
+        "rows": '{"rows": 3}',
         "long": json.dumps({"summary": "x" * 1_000_000}),
         "huge": json.dumps({"summary": "x" * 9_000_000}),
     }
     world.launch({name: f"cp {world.write(name, content)} $ECC_RESULT_FILE" for name, content in results.items()})
-    said = {worker["name"]: worker["report"]["summary"] for worker in world.json("wait", "s")["workers"]}
+    found = {worker["name"]: worker for worker in world.json("wait", "s")["workers"]}
+    said = {name: worker["report"]["summary"] for name, worker in found.items() if worker["report"]}
+    assert said.keys() == {"marked", "long"}
     assert (said["marked"], len(said["long"])) == ("Café", MAX_SUMMARY_LENGTH)
-    assert "line 1" in said["comma"]
-    assert "not UTF-8" in said["wide"]
-    assert "limit of 8 MB" in said["huge"]
+    for name, fault in {"comma": "line 1", "wide": "not UTF-8", "huge": "limit of 8 MB", "rows": "`summary`"}.items():
+        assert fault in found[name]["warning"]
 
 
 def test_a_missions_and_a_steps_result_with_a_byte_order_mark(tmp_path):

@@ -19,7 +19,7 @@ from ecc_orch.hosts.shapes import WORKFLOW_QUEUE, Consignment, Errand, consignme
 from ecc_orch.hosts.snapshots import Packer, lay_down
 from ecc_orch.launch.briefing import briefed_task
 from ecc_orch.redaction import redact_all
-from ecc_orch.system.environment import SECRET_NAME
+from ecc_orch.system.environment import is_secret_name
 from ecc_orch.system.git import Git, GitError
 from ecc_orch.worker_files import WorkerFiles
 from ecc_orch.worktrees.manifest import progress_refs
@@ -59,8 +59,10 @@ def dispatch(worker: Worker) -> Remote:
     tree = Worktree(worker)
     carriage, withheld = _carriage(worker, tree.repository), dict[str, bool]()
     if not (snapshot := carriage.held().get(0)):  # a host may be at work on the one that was sent before
-        packer = Packer(tree)
-        _require_no_secret_in_its_base(worker, packer.screen)
+        with Store.open() as store:
+            peers = workers.of_session(store, worker.session_id)
+        packer = Packer(tree, peers)
+        _require_no_secret_in_its_base(worker, peers, packer.screen)
         snapshot, withheld = packer.pack()
     carriage.send(snapshot)
     env, kept = _plan_variables(worker)
@@ -79,11 +81,10 @@ def dispatch(worker: Worker) -> Remote:
     return Remote(worker.attempt, sent=True, snapshot=snapshot, warning=warning)
 
 
-def _require_no_secret_in_its_base(worker: Worker, screen: Screen) -> None:
+def _require_no_secret_in_its_base(worker: Worker, peers: list[Worker], screen: Screen) -> None:
     """Its base holds its dependencies' commits, and what they left uncommitted."""
-    with Store.open() as store:
-        peers = workers.of_session(store, worker.session_id)
-    users_own = {peer.base for peer in peers if not peer.spec.depends_on}
+    launched_from = (peer.spec.launch_base if peer.spec.depends_on else peer.base for peer in peers)
+    users_own = set(filter(None, launched_from))
     for commit, places in screen.commits(worker.base, "--not", *users_own).items():
         raise EccError(f"not sent: {listed(places)} in {commit[:8]}, from an earlier worker, may hold a secret")
 
@@ -93,7 +94,7 @@ def _plan_variables(worker: Worker) -> tuple[dict[str, str], list[str]]:
     env, names = WorkerFiles(worker.uid).load_environment(with_plan=True), worker.spec.env_names
     lines = [f"{name}={env[name]}" for name in names]
     scanned = zip(names, lines, redact_all(lines) if lines else [], strict=True)
-    kept = [name for name, line, redacted in scanned if redacted != line or SECRET_NAME.search(name)]
+    kept = [name for name, line, redacted in scanned if redacted != line or is_secret_name(name)]
     return {name: env[name] for name in names if name not in kept}, kept
 
 

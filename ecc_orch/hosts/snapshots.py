@@ -3,12 +3,15 @@
 If HEAD has left the worker's branch, as in a rebase, that is a second parent.
 """
 
+from collections.abc import Sequence
+
 from ecc_orch.hosts.screening import Screen
 from ecc_orch.landing import in_memory
 from ecc_orch.worktrees import seeds
 from ecc_orch.worktrees.manifest import progress_refs
 from ecc_orch.worktrees.ownership import Worktree
 from ecc_orch.worktrees.snapshot import current_tree, scratch_index, stage, stage_everything
+from ecc_state.records import Worker
 
 
 def _tips(tree: Worktree) -> tuple[str, str]:
@@ -30,8 +33,8 @@ def unpackable(tree: Worktree) -> list[str]:
 
 
 class Packer:
-    def __init__(self, tree: Worktree) -> None:
-        self._tree, self.screen = tree, Screen(tree)
+    def __init__(self, tree: Worktree, peers: Sequence[Worker] = ()) -> None:
+        self._tree, self.screen = tree, Screen(tree, peers)
 
     def pack(self, largest: int | None = None) -> tuple[str, dict[str, bool]]:
         """Also what was left out for its secrets, and whether each is a tracked file.

@@ -6,6 +6,8 @@ from msgspec.structs import replace
 
 from ecc_orch.launch.layout import shell_command
 from ecc_orch.launch.pane import worker_environment
+from ecc_orch.masking import Mask
+from ecc_orch.scrubbing import scrub
 from ecc_orch.system.environment import OWNER
 from ecc_orch.system.shell import run_command
 from ecc_orch.worker_files import WorkerFiles
@@ -28,6 +30,7 @@ def try_out(worker: Worker, commit: str, checks: list[tuple[Worker, str]]) -> st
         env = worker_environment(owner if WorkerFiles(owner.uid).environment.exists() else worker)
         particular = [env.get(name) for name in owner.spec.env_names], owner.uid if "ECC_" in command else None
         runs.setdefault((command, repr(particular)), (command, env | {OWNER: job_owner(worker), "PWD": path}))
+    mask = Mask(worker, *(owner for owner, _ in checks))
     try:
         check_out_scratch(scratch, commit)
         for command, env in runs.values():
@@ -36,6 +39,7 @@ def try_out(worker: Worker, commit: str, checks: list[tuple[Worker, str]]) -> st
                 if failure := run_command(command, path, env, output, worker.spec.check_timeout_seconds):
                     return f"`{command}` {failure}"
     finally:
+        scrub(mask, log)  # its own teardown would not know the values of the others
         clear_away(worker)
     return None
 

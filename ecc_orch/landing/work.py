@@ -1,5 +1,6 @@
 """A worker's work as one commit: its own commits, and then the files that it left uncommitted."""
 
+import re
 import tempfile
 import threading
 
@@ -44,6 +45,11 @@ def with_edited_seeds(tree: Worktree, settled: str) -> str:
     _, content = _head_and_content(tree, set(seeds.recorded(tree)) - set(seeds.edited(tree)))
     unchanged = content in (None, tree.repository.run("rev-parse", f"{settled}^{{tree}}"))
     return settled if unchanged or content is None else _commit(tree, content, settled, "edits to seeded files")
+
+
+def is_of_leftovers(message: str) -> bool:
+    """Whether it is that of a commit that `settle` made."""
+    return bool(re.match(r"Commit the files that .+ left$", message, re.MULTILINE))
 
 
 def _commit(tree: Worktree, content: str, parent: str, what: str) -> str:

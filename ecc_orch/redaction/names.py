@@ -61,11 +61,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def in_environment() -> set[str]:
-    return {
-        value.strip()
-        for name, value in os.environ.copy().items()
-        if is_secret_variable(name, value) and not _is_path(value)
-    }
+    return {value.strip() for name, value in os.environ.copy().items() if is_secret_variable(name, value)}
 
 
 def find(view: bytes) -> Iterator[tuple[int, int]]:

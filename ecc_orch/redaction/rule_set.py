@@ -16,18 +16,23 @@ if TYPE_CHECKING:
 
 # The second half of a credential is a hidden finding. Most of those are hosts and account ids, but not these.
 _SECRET_HALF = re.compile(r"-(?:secret|secret-access-key|passphrase|security-token)(?:\.\d+)?$")
+# These take whatever stands in a password's place, as in `postgres://postgres:postgres1@localhost`.
+_BY_PLACE = re.compile(
+    r"\.(?:generic-|mongodb-connection-string|curl-auth-|hashicorp-tf-password|nuget-config-password)"
+)
 
 _loading = threading.Lock()
 _scanner: "Scanner | None" = None
 
 
-def find(view: bytes) -> list[tuple[int, int]]:
+def find(view: bytes, *, keys_only: bool = False) -> list[tuple[int, int]]:
     """`view` must be ASCII with no NUL: the scanner would take anything else for UTF-16, and miss what is in it."""
     try:
         findings = _loaded().scan(view)
     except (ImportError, OSError, RuntimeError, ValueError) as error:
         hint = "reinstall ecc, which brings kingfisher-secret-scanner" if isinstance(error, ImportError) else None
         raise EccError(f"cannot redact secrets: the scanner did not run: {error}", hint) from error
+    findings = [found for found in findings if not (keys_only and _BY_PLACE.search(found.rule_id))]
     places = (found.location for found in findings if found.visible or _SECRET_HALF.search(found.rule_id))
     return [(place["start_offset"], place["end_offset"]) for place in places]
 

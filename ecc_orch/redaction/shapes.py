@@ -39,10 +39,14 @@ def starts_like_a_key(value: bytes) -> bool:
 
 
 def find(view: bytes) -> Iterator[tuple[int, int]]:
-    for pattern in _PREFIXED:
-        yield from (found.span() for found in pattern.finditer(view))
+    yield from find_keys(view)
     for pattern in (_URL_PASSWORD, _IN_XML, _IN_NETRC):
         yield from (found.span(1) for found in pattern.finditer(view) if not is_placeholder(found[1].decode()))
+
+
+def find_keys(view: bytes) -> Iterator[tuple[int, int]]:
+    for pattern in _PREFIXED:
+        yield from (found.span() for found in pattern.finditer(view))
     yield from _private_keys(view)
 
 

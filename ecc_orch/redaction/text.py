@@ -1,5 +1,6 @@
 """Running every layer over plain texts."""
 
+import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -27,10 +28,23 @@ def changes(texts: Iterable[str], values: Iterable[str], *, with_rule_set: bool 
     for start, end in _find(_GAP.join(views), with_rule_set):
         suspects.update(range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)))
     spans = {listed[index]: list(_find(views[index], with_rule_set)) for index in suspects}
-    for value in names.in_environment() | {value for value in values if len(value) >= SHORTEST}:
+    for value in _known(values):
         for text in [text for text in listed if value in text]:
             spans.setdefault(text, []).extend(found.span() for found in re.finditer(re.escape(value), text))
     return {text: _replace(text, found) for text, found in spans.items() if found}
+
+
+def holds_a_key(text: str, values: Iterable[str]) -> bool:
+    """A known value, or what is shaped like a key. It makes no guess from entropy or from a name."""
+    view = _view(text)
+    forms = {form for value in _known(values) for form in (value, json.dumps(value)[1:-1])}
+    return (
+        any(form in text for form in forms) or any(shapes.find_keys(view)) or any(rule_set.find(view, keys_only=True))
+    )
+
+
+def _known(values: Iterable[str]) -> set[str]:
+    return names.in_environment() | {value for value in values if len(value) >= SHORTEST}
 
 
 def _view(text: str) -> bytes:
@@ -45,7 +59,9 @@ def _view(text: str) -> bytes:
 
 
 def _find(view: bytes, with_rule_set: bool) -> Iterator[tuple[int, int]]:
-    for layer in (*[rule_set.find] * with_rule_set, shapes.find, names.find, entropy.find):
+    if with_rule_set:
+        yield from rule_set.find(view)
+    for layer in (shapes.find, names.find, entropy.find):
         yield from layer(view)
 
 

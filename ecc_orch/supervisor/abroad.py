@@ -1,7 +1,7 @@
 """The supervisor's way to workers on other hosts. Temporal's SDK is loaded only once there is one."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ecc_orch.hosts import require_extra
 from ecc_orch.rules.remote import Heard
@@ -11,32 +11,12 @@ if TYPE_CHECKING:
     from ecc_orch.hosts.following import Following
 
 
-def dispatch(worker: Worker) -> dict[str, Remote]:
+def act(effect: Literal["dispatch", "bring_home", "collect", "recall"], worker: Worker) -> dict[str, Remote]:
     require_extra()
-    from ecc_orch.hosts import sending
+    from ecc_orch.hosts.sending import bring_home, collect, dispatch, recall
 
-    return {"remote": sending.dispatch(worker)}
-
-
-def bring_home(worker: Worker) -> dict[str, Remote]:
-    require_extra()
-    from ecc_orch.hosts import sending
-
-    return {"remote": sending.bring_home(worker)}
-
-
-def collect(worker: Worker) -> dict[str, Remote]:
-    require_extra()
-    from ecc_orch.hosts import sending
-
-    return {"remote": sending.collect(worker)}
-
-
-def recall(worker: Worker) -> dict[str, Remote]:
-    require_extra()
-    from ecc_orch.hosts import sending
-
-    return {"remote": sending.recall(worker)}
+    effects = {"dispatch": dispatch, "bring_home": bring_home, "collect": collect, "recall": recall}
+    return {"remote": effects[effect](worker)}
 
 
 class Listeners:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,13 +15,15 @@ from ecc_orch.landing.combine import combined_base
 from ecc_orch.landing.merge import Mendable, land
 from ecc_orch.landing.trial import clear_away
 from ecc_orch.launch import coordination, pane
-from ecc_orch.output_log import mask_for_good, pane_text
+from ecc_orch.masking import Mask
+from ecc_orch.output_log import pane_text
 from ecc_orch.pipelines.answers import act_on_answer
 from ecc_orch.pipelines.judge import judge_step, take_stock
 from ecc_orch.rules.endings import after_death
 from ecc_orch.rules.graph import prerequisites
 from ecc_orch.rules.merging import held_back, landed
 from ecc_orch.rules.steps import Effect, Step
+from ecc_orch.scrubbing import scrub_logs
 from ecc_orch.supervisor import abroad
 from ecc_orch.supervisor.alerts import announce
 from ecc_orch.supervisor.checks import run_check
@@ -117,7 +120,7 @@ def _open_pane(worker: Worker) -> Changes:
 
 def _stop(worker: Worker) -> Changes | None:
     if worker.is_away:
-        return abroad.recall(worker)
+        return abroad.act("recall", worker)
     _end_processes(worker)
     return None
 
@@ -173,7 +176,10 @@ def _act_on_answer(worker: Worker) -> Step:
 
 def _combine(worker: Worker) -> Changes:
     with Store.open() as store:
-        return {"base": combined_base(worker, prerequisites(workers.dependencies(store, worker)))}
+        base = combined_base(worker, prerequisites(workers.dependencies(store, worker)))
+    if worker.spec.host and not worker.spec.launch_base:
+        return {"base": base, "spec": replace(worker.spec, launch_base=worker.base)}
+    return {"base": base}
 
 
 def _merge(worker: Worker) -> Step:
@@ -183,11 +189,14 @@ def _merge(worker: Worker) -> Step:
     try:
         with _changing(worker), Store.open() as store:
             land(store, worker, worker.merge_order)
-    except Mendable as error:
-        return held_back(worker, error, error.advice)
+    except EccError as error:
+        Mask(worker).clean_error(error)  # while its variables are still there
+        if isinstance(error, Mendable):
+            return held_back(worker, error, error.advice)
+        raise
     finally:
         if not worker.standing:
-            mask_for_good(worker)
+            scrub_logs(worker)
             WorkerFiles(worker.uid).environment.unlink(missing_ok=True)
     return landed(worker)
 
@@ -200,15 +209,12 @@ def _tear_down(worker: Worker) -> Changes:
     with _changing(worker) as (tree, resumed):
         if resumed:
             clear_away(worker)
-        if resumed and worker.tree == "making" and not tree.admin():
-            with tree.lock:
-                tree.clear_unfinished_registration()
-        merged = save_and_remove(tree)
+        merged = save_and_remove(tree, resumed=resumed)
     with suppress(TmuxError):  # the work is safe, and a dead pane is no reason to say otherwise
         if screen := pane_text(worker):
             write_atomically(tree.files.last_screen, screen)
         tmux_at(worker.tmux_socket).close(worker.uid)
-    mask_for_good(worker)
+    scrub_logs(worker)
     tree.files.drop_what_only_a_live_worker_needs()
     return {"merged": merged}
 
@@ -237,9 +243,9 @@ EFFECTS: dict[Effect, Callable[[Worker], Result]] = {
     "merge": _merge,
     "tear_down": _tear_down,
     "restore": _restore,
-    "dispatch": abroad.dispatch,
-    "bring_home": abroad.bring_home,
-    "collect": abroad.collect,
+    "dispatch": partial(abroad.act, "dispatch"),
+    "bring_home": partial(abroad.act, "bring_home"),
+    "collect": partial(abroad.act, "collect"),
 }
 MARK_BUSY: tuple[Effect, ...] = (
     "check_out",

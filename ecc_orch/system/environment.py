@@ -13,7 +13,7 @@ LOWEST_VERSIONS = {"git": (2, 39), "tmux": (3, 2)}
 OWNER = "ECC_OWNER"
 
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
-_NO_SECRET_NAME = re.compile(r"AUTHOR(?!IZ)|^GIT_CONFIG_KEY_\d+$")
+_HARMLESS_IN_A_NAME = re.compile(r"AUTHOR(?!I[SZ])|^GIT_CONFIG_KEY_\d+$", re.IGNORECASE)
 SHORTEST = 8  # of a secret: shorter values, such as `true` or `8080`, are everyday words
 
 # Set inside git hooks; they would point every git command at the hook's repository.
@@ -69,9 +69,19 @@ def _install(name: str) -> str:
     return "install the system package {}, version {}.{} or later".format(name, *LOWEST_VERSIONS[name])
 
 
+def is_secret_name(name: str) -> bool:
+    return bool(SECRET_NAME.search(_HARMLESS_IN_A_NAME.sub("_", name)))
+
+
 def is_secret_variable(name: str, value: str) -> bool:
-    named_so = SECRET_NAME.search(name) and not _NO_SECRET_NAME.search(name)
-    return bool(named_so) and len(value.strip()) >= SHORTEST and not (value.startswith("/") and os.path.exists(value))
+    """Whether its value is to be hidden wherever it turns up."""
+    return is_secret_name(name) and len(value.strip()) >= SHORTEST and not _is_path(value)
+
+
+def _is_path(value: str) -> bool:
+    """A key in base64 may start with a slash too, but not with a folder of this machine."""
+    top = re.match(r"/[^/]+", value)
+    return os.path.exists(top[0]) if top else value.startswith(("~/", "./", "../"))
 
 
 def inheritable(environment: Mapping[str, str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ import msgspec
 
 from ecc_orch.output_log import last_lines
 from ecc_orch.rules.graph import is_due_to_merge
+from ecc_orch.worker_files import AttemptFiles, read_record
 from ecc_state.clock import iso
 from ecc_state.records import Worker
 from ecc_state.store import Row
@@ -46,6 +47,9 @@ def spending(found: list[Worker]) -> Row:
 def warning(worker: Worker) -> str | None:
     if worker.spec.host:
         return "; ".join(filter(None, (worker.away.withheld, worker.away.warning))) or None
+    said_nothing = worker.ended_at and not (worker.report or worker.spec.adapter)
+    if said_nothing and (fault := read_record(AttemptFiles(worker).result_fault, str)):
+        return f"its result is not a report: {fault}"
     finished_a_turn = worker.activity == "idle" and worker.reason and not worker.usage
     if finished_a_turn and worker.transcript and not os.path.exists(worker.transcript):
         return "its agent is saving no transcript, so there are no tokens, no loop health and no resuming"

@@ -12,8 +12,11 @@ from ecc_state.errors import EccError, explain
 from ecc_state.home import ecc_home
 
 
-def save_and_remove(tree: Worktree) -> bool:
+def save_and_remove(tree: Worktree, *, resumed: bool) -> bool:
     """Returns whether the commits of both its branch and its HEAD are merged. If not, the branch is kept."""
+    if resumed and tree.worker.tree == "making" and not tree.admin():
+        with tree.lock:
+            tree.clear_unfinished_registration()
     # The tree is moved here before it is deleted, so a deletion that is cut short leaves nothing at its real path.
     aside = tree.path.with_name(f".ecc-removing-{tree.worker.uid}")
     saved = read_manifest(tree.worker)
