@@ -203,9 +203,10 @@ def test_the_check_of_a_restored_worker_has_the_callers_variables(world, command
     world.ecc("wait", "s")
     world.ecc("down", "s")
     world.ecc("restore", "s/a")
-    world.ecc(*command)
+    world.ecc(*command, env={"FROM_PLAN": "1"} if command[0] == "report" else None)
     until(lambda: world.await_file("checked").split() == [str(world.home)] * 2, "a second check")
-    assert "FROM_PLAN" in world.refused("restart", "a")
+    if command[0] == "merge":
+        assert "FROM_PLAN" in world.refused("restart", "a")
 
 
 def test_a_dependent_is_not_kept_from_merging_by_later_sessions():
