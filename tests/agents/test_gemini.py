@@ -123,10 +123,10 @@ def test_an_untrusted_folder_waits_for_the_operator_and_goes_on_once_trusted(lau
     assert not trust.exists()
     press(world, "Enter")
     world.await_worker("api", activity="idle", queuedMessages=0)
-    assert ("go on" in model.requests[-1]["prompts"], model.requests[-1]["marker"]) == (
-        True,
-        model.requests[0]["marker"],
+    (request, *_) = until(
+        lambda: [r for r in model.requests if "go on" in r["prompts"] and not r["side"]], "the message"
     )
+    assert request["marker"] == model.requests[0]["marker"], request["prompts"]
 
 
 def test_edit_grants_nothing_until_the_folder_is_trusted(launch, world):

@@ -24,11 +24,13 @@ def _objects(world, repository):
 def test_30_tasks_on_three_hosts_and_at_home_keep_to_the_slots_and_merge(world, fleet, model):
     claude.set_up(third := fleet.add("c"), model)
     hosts = [*fleet.join("a", "b"), third.join().await_joined()]
-    ledger = world.root / "ledger"
+    ledger, paired = world.root / "ledger", world.root / "paired"
 
     def task(number, needs):
         sees = "".join(f"test -f t{need}.txt && " for need in needs)
-        work = f"echo +$HOST >> {ledger}; sleep 0.5; echo $HOST > t{number}.txt; echo -$HOST >> {ledger}"
+        # Nobody ends until some host has had two at once.
+        pair = f"until [ -e {paired} ]; do sort {ledger} | uniq -d | grep -q . && touch {paired}; sleep 0.1; done"
+        work = f"echo +$HOST >> {ledger}; {pair}; sleep 0.5; echo $HOST > t{number}.txt; echo -$HOST >> {ledger}"
         commit = f"; git add .; git commit -qm t{number}" * (number % 2)
         return {"launcherCommand": f"{sees}{{ {work}{commit}; }}", "dependsOn": [f"t{need}" for need in needs]}
 
