@@ -282,7 +282,7 @@ class Clock(datetime.datetime):
     ahead = datetime.timedelta()
     now = classmethod(lambda cls, zone: datetime.datetime.now(zone) + cls.ahead)
 
-apscheduler.schedulers.base.datetime = apscheduler.executors.base.datetime = Clock
+schedule.datetime = apscheduler.schedulers.base.datetime = apscheduler.executors.base.datetime = Clock
 hourly, ticks = queue.Queue(), queue.Queue()
 schedule.run_periodically({lambda: hourly.put(1): 3500, lambda: ticks.put(Clock.ahead): 0.05})
 hourly.get()
