@@ -18,6 +18,7 @@ from ecc_state import workers
 from ecc_state.records import MergeOrder
 from ecc_state.store import Store
 from scripts.soaking.ground import Ground
+from tests.support.pipeline import Pipeline
 from tests.support.records import a_worker
 from tests.support.small_disk import FILL, on_small_disk
 from tests.support.world import ECC, until
@@ -228,3 +229,13 @@ def test_a_merge_that_a_teardown_called_off_is_not_said_to_have_landed(world):
     assert command.returncode == 2
     world.ecc("merge", "s")
     assert len(list(world.repo.glob("*.txt"))) == 2
+
+
+def test_a_commit_gate_that_could_not_write_the_index_can_be_approved_again(world):
+    pipeline = Pipeline(world)
+    gate = pipeline.approve(pipeline.start())
+    lock = world.write(world.repo / ".git/worktrees" / pipeline.worktree.name / "index.lock", "")
+    assert "index.lock" in world.refused("gate", "approve", gate["id"])
+    lock.unlink()
+    assert pipeline.approve(gate)["state"] == "completed"
+    assert pipeline.commits() == ["feat: greet the user"]

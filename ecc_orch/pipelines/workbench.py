@@ -111,6 +111,6 @@ class Workbench:
         return count
 
     def _point_branch_at(self, commit: str) -> None:
-        self.git.run("update-ref", self._branch, commit)
         self.git.run("symbolic-ref", "HEAD", self._branch)
-        self.git.run("reset", "--quiet")
+        # It moves the branch last. After a failure, commits there would be taken for someone else's.
+        self.git.run("reset", "--quiet", commit, "--")
