@@ -9,10 +9,12 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
+from ecc_orch import messages
 from ecc_orch.config import SupervisorSettings
 from ecc_orch.rules.graph import next_to_merge
 from ecc_orch.rules.lifecycle import next_step
 from ecc_orch.rules.observation import Observation, RunnerStatus
+from ecc_orch.supervisor.delivery import deliver
 from ecc_orch.supervisor.observe import Memory, observe
 from ecc_state import workers
 from ecc_state.records import MergeOrder
@@ -239,3 +241,20 @@ def test_a_commit_gate_that_could_not_write_the_index_can_be_approved_again(worl
     lock.unlink()
     assert pipeline.approve(gate)["state"] == "completed"
     assert pipeline.commits() == ["feat: greet the user"]
+
+
+def test_a_message_whose_delivery_was_never_recorded_does_not_reach_the_next_attempt_too(world, monkeypatch):
+    world.launch({"a": f'while read -r line; do echo "$line" >> {world.root}/heard; done'})
+    world.ecc("supervisor", "stop")
+    monkeypatch.setenv("ECC_HOME", str(world.state))
+    with Store.open() as store:
+        messages.send(store, workers.standing(store), "first")
+        (worker,) = workers.standing(store)
+    deliver(worker)
+    world.await_file("heard")
+    os.kill(worker.pid, signal.SIGKILL)
+    world.await_worker("a", state="failed")
+    world.ecc("restart", "a")
+    world.ecc("send", "a", "second")
+    until(lambda: "second" in world.await_file("heard"))
+    assert world.await_file("heard") == "first\nsecond\n"

@@ -18,6 +18,15 @@ _LINE_BYTES = 1000  # a terminal that collects lines drops whatever goes past 1,
 
 
 def deliver(worker: Worker) -> None:
+    """An agent that crashes may not have noted a message, so it gets it again. A plain command never does."""
+    pasted = messages.text_file(worker, worker.inbox[0]).with_suffix(".pasted")
+    if not pasted.exists():
+        _paste(worker)
+        if not worker.spec.adapter:
+            pasted.touch(mode=0o600)  # empty, so that it fits on a disk that is too full for the store
+
+
+def _paste(worker: Worker) -> None:
     """tmux deletes the buffer as it pastes it. So if a delivery is cut short, the buffer tells whether to paste."""
     tmux, message = tmux_at(worker.tmux_socket), worker.inbox[0]
     pane = tmux.pane_of(worker.uid)

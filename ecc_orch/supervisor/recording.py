@@ -28,7 +28,7 @@ def record(store: Store, worker: Worker, step: Step) -> Worker:
             token_minutes.add(store, worker.session_id, (recorded.tokens or 0) - (latest.tokens or 0))
     for message in latest.inbox:
         if message.id not in {kept.id for kept in recorded.inbox}:
-            for suffix in ("", ".typed"):
+            for suffix in ("", ".typed", ".pasted"):
                 messages.text_file(worker, message).with_suffix(suffix).unlink(missing_ok=True)
     if recorded.state != latest.state:
         log.info("%r is %s", worker.id, recorded.state)

@@ -31,7 +31,7 @@ class GitError(EccError):
 
 
 def _failure(command: str, code: int, errors: str) -> GitError:
-    detail = " ".join(line.strip() for line in errors.strip().splitlines()[-6:]) or f"exit code {code}"
+    detail = " ".join([line.strip() for line in errors.splitlines() if line.strip()][-6:]) or f"exit code {code}"
     return GitError(f"git {command}: {detail}", "free some disk space" if "No space" in errors else None)
 
 
