@@ -1,6 +1,7 @@
 """Each fault that scripts/soak has found, in the smallest form that shows it."""
 
 import os
+import shutil
 import signal
 from contextlib import suppress
 from pathlib import Path
@@ -253,6 +254,32 @@ def test_a_message_whose_delivery_was_never_recorded_does_not_reach_the_next_att
     deliver(worker)
     world.await_file("heard")
     os.kill(worker.pid, signal.SIGKILL)
+    world.await_worker("a", state="failed")
+    world.ecc("restart", "a")
+    world.ecc("send", "a", "second")
+    until(lambda: "second" in world.await_file("heard"))
+    assert world.await_file("heard") == "first\nsecond\n"
+
+
+def test_gc_leaves_a_worker_whose_restore_was_cut_short(world):
+    world.launch({"a": "true"})
+    world.ecc("down", "s", "--force")
+    kill_then_fail = f"[ -e {world.root}/killed ] || {{ touch {world.root}/killed; kill -9 $PPID; }}; exit 1"
+    world.script("git", f'case "$*" in *checkout-index*) {kill_then_fail};; esac\nexec {shutil.which("git")} "$@"')
+    world.refused("restore", "s")
+    assert "its restore was cut short" in world.refused("gc")
+    world.install("git", shutil.which("git"))
+    (worker,) = world.json("restore", "s")["workers"]
+    assert Path(worker["worktree"], "app.py").exists()
+
+
+def test_a_message_is_not_typed_again_if_the_supervisor_dies_as_it_pastes_and_the_command_after_it(world):
+    listen = f'while read -r line; do echo "$line" >> {world.root}/heard; [ $line = second ] || exit 1; done'
+    wait_and_kill = f"until [ -e {world.root}/heard ]; do sleep 0.02; done; kill -9 $PPID"
+    once = f"[ -e {world.root}/killed ] || {{ touch {world.root}/killed; {wait_and_kill}; }}"
+    world.script("tmux", f'{shutil.which("tmux")} "$@" || exit\ncase "$*" in *paste-buffer*) {once};; esac')
+    world.launch({"a": listen})
+    world.ecc("send", "a", "first")
     world.await_worker("a", state="failed")
     world.ecc("restart", "a")
     world.ecc("send", "a", "second")

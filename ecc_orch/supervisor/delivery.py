@@ -3,6 +3,7 @@
 import os
 import termios
 import time
+from pathlib import Path
 
 from ecc_orch import messages
 from ecc_orch.supervisor.screens import look_at
@@ -21,12 +22,12 @@ def deliver(worker: Worker) -> None:
     """An agent that crashes may not have noted a message, so it gets it again. A plain command never does."""
     pasted = messages.text_file(worker, worker.inbox[0]).with_suffix(".pasted")
     if not pasted.exists():
-        _paste(worker)
+        _paste(worker, pasted)
         if not worker.spec.adapter:
             pasted.touch(mode=0o600)  # empty, so that it fits on a disk that is too full for the store
 
 
-def _paste(worker: Worker) -> None:
+def _paste(worker: Worker, pasted: Path) -> None:
     """tmux deletes the buffer as it pastes it. So if a delivery is cut short, the buffer tells whether to paste."""
     tmux, message = tmux_at(worker.tmux_socket), worker.inbox[0]
     pane = tmux.pane_of(worker.uid)
@@ -44,7 +45,7 @@ def _paste(worker: Worker) -> None:
             write_atomically(source, _as_typed_lines(text))
         tmux.load_buffer(buffer, source)
         messages.hand_over(worker, [message.id])
-    tmux.paste(pane, buffer, bracketed=not by_lines)
+    tmux.paste(pane, buffer, bracketed=not by_lines, mark=pasted if by_lines else None)
     if by_lines:
         return
     deadline = time.monotonic() + _ECHO_SECONDS

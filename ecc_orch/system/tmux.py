@@ -215,12 +215,14 @@ class Tmux:
     def load_buffer(self, name: str, source: Path) -> None:
         self._call(["load-buffer", "-b", name, _literal(str(source))])
 
-    def paste(self, pane: Pane, buffer: str, *, bracketed: bool) -> None:
-        """Paste the buffer and delete it. If it is gone, it has been pasted already."""
+    def paste(self, pane: Pane, buffer: str, *, bracketed: bool, mark: Path | None = None) -> None:
+        """Paste the buffer and delete it. If it is gone, it has been pasted already. tmux itself makes the `mark`."""
+        marking = [["run-shell", _literal(f"touch {shlex.quote(str(mark))} 2>/dev/null; true")]] if mark else []
         try:
             self._call(
                 ["copy-mode", "-q", "-t", pane.id],
                 ["paste-buffer", "-d", "-p" if bracketed else "-r", "-b", buffer, "-t", pane.id],
+                *marking,
             )
         except TmuxError as error:
             if "no buffer" not in error.message:

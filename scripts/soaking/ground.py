@@ -16,14 +16,15 @@ from tests.support.world import World
 PROGRAMS = Path(__file__).parent / "programs"
 _FILES = 600  # enough for a worktree to be kept as a spare
 _MEGABYTES_PER_WORKER = 8
+_FAULTS_PER_MEGABYTE = 16  # each worktree grows with all that has been merged
 _SPARE_MEGABYTES = 150
 
 
 class Ground:
-    def __init__(self, workers: int, *, own_mounts: bool) -> None:
+    def __init__(self, workers: int, *, faults: int = 0, own_mounts: bool) -> None:
         """Only with `own_mounts`, which says that this process has a mount namespace to itself, is the disk small."""
         self.has_small_disk = own_mounts
-        self._megabytes = _SPARE_MEGABYTES + workers * _MEGABYTES_PER_WORKER
+        self._megabytes = _SPARE_MEGABYTES + workers * (_MEGABYTES_PER_WORKER + faults // _FAULTS_PER_MEGABYTE)
         self._offset = 0
 
     def __enter__(self) -> Self:

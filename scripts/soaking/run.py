@@ -43,7 +43,7 @@ class Result(NamedTuple):
 
 
 def soak(seed: int, terms: Terms) -> Result:
-    with Ground(terms.workers, own_mounts=terms.own_mounts) as ground:
+    with Ground(terms.workers, faults=terms.faults, own_mounts=terms.own_mounts) as ground:
         commands, bounds = Commands(ground, Random(f"{seed} commands")), Bounds(ground, terms.workers)
         watch = Watch(ground, commands)
         user = User(ground, commands, watch, terms.workers)

@@ -16,6 +16,8 @@ _STALL_SECONDS = 40  # with no worker coming nearer to its end
 def settle(ground: Ground, commands: Commands, watch: Watch, user: User) -> None:
     user.send_to("--all")  # a message that went missing shows when a later one arrives
     ground.tell_workers(faults=sys.maxsize)
+    for worker_id in sorted(user.restoring):
+        commands.run("restore", worker_id)
     for session in sorted(user.retiring):
         user.take_down(session)
     seen: set[tuple[object, ...]] = set()

@@ -31,6 +31,7 @@ class User:
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._approved: set[str] = set()
         self._restorable: list[str] = []
+        self.restoring: set[str] = set()  # asked for, and not seen to succeed
         self.retiring: set[str] = set()  # sessions whose teardown is yet to be acknowledged
 
     def act(self, random: Random) -> None:
@@ -161,7 +162,9 @@ class User:
                 return
             self._restorable.remove(saved["id"])
             written = [entry for entry in self._journal.read("wrote") if entry.who == saved["id"]]
+            self.restoring.add(saved["id"])
             for worker in _workers(self._run("restore", saved["id"])):
+                self.restoring.discard(worker["id"])
                 self._journal.note("restored", worker["id"])
                 for entry in written:
                     file = Path(worker["worktree"], entry.detail)
