@@ -172,9 +172,8 @@ def test_a_failure_a_check_and_a_missing_agent_are_told_at_home(world, fleet):
 def test_changes_made_at_home_meanwhile_are_set_aside(world, fleet):
     fleet.join("a")
     tree = Path(fleet.launch({"w": "echo one > app.py; read -r _; echo two > app.py"})["w"]["worktree"])
-    until(
-        lambda: world.git("status", "--porcelain", cwd=tree) == " M app.py" and world.events()[-1]["kind"] == "snapshot"
-    )
+    until(lambda: world.git("status", "--porcelain", cwd=tree) == " M app.py", "its edit to come home")
+    until(lambda: "snapshot" in (event["kind"] for event in world.events()), "that to be recorded")
     world.write(tree / "app.py", "mine\n")
     world.write(tree / "added.txt", "mine too\n")
     world.ecc("send", "w", "go")
