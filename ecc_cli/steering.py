@@ -28,7 +28,7 @@ def worker_by_uid(store: Store, uid: str) -> Worker:
 
 
 def _as_it_is_now(store: Store, uid: str) -> Worker:
-    client.freshen(store)
+    client.sync([uid])
     return worker_by_uid(store, uid)
 
 

@@ -4,6 +4,7 @@ from itertools import combinations
 
 from ecc_orch.renewal import renew_environment
 from ecc_orch.rules.graph import are_rivals, is_chosen, is_due_to_merge, prerequisites
+from ecc_orch.rules.merging import can_be_handed_back
 from ecc_orch.rules.pipeline_kinds import KINDS
 from ecc_orch.rules.progress import ended_badly
 from ecc_state import workers
@@ -69,6 +70,8 @@ def enqueue(store: Store, chosen: list[Worker], order: MergeOrder) -> tuple[list
                 | (dict.fromkeys(("attention", "reason")) if worker.attention == "conflict" else {}),
             )
             pending += [other.uid for other in prerequisites(workers.dependencies(store, worker))]
+        if order.hand_backs:
+            renew_environment(*filter(can_be_handed_back, queued.values()), needed_to="hand a merge back to")
         renew_environment(*queued.values())  # of one that is torn down, they are deleted again afterwards
     return list(queued.values()), held
 

@@ -8,7 +8,6 @@ from ecc_orch.renewal import renew_environment
 from ecc_orch.rules.graph import is_due_down, is_due_to_merge
 from ecc_orch.rules.merging import why_held_back
 from ecc_orch.supervisor import client
-from ecc_orch.supervisor.wake import wake
 from ecc_state import sessions, workers
 from ecc_state.errors import EccError
 from ecc_state.pipelines import Answer
@@ -23,9 +22,7 @@ def send(store: Store, chosen: list[Worker], text: str) -> list[str]:
             _require_not_replaced(store, worker)
         messages.send(store, chosen, text)
         renew_environment(*chosen, needed_to="send to")  # a message starts an agent that had completed
-    for worker in chosen:
-        wake(worker.uid)
-    client.sync()
+    client.sync([worker.uid for worker in chosen])
     return [f"Queued for {worker.id}{_when(worker)}" for worker in chosen]
 
 

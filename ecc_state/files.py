@@ -7,6 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+_BLOCK = 4096
+
+
+def size_on_disk(size: int) -> int:
+    return -(-size // _BLOCK) * _BLOCK
+
 
 @contextmanager
 def replacing(path: Path, *, mode: int = 0o600, durable: bool = False) -> Iterator[BinaryIO]:

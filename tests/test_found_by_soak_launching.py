@@ -55,3 +55,13 @@ def test_a_worktree_that_a_crash_left_unmarked_goes_at_teardown(world):
     world.ecc("down", "s")
     assert not worktree.exists()
     assert len(world.git("worktree", "list").splitlines()) == 1
+
+
+def test_a_pane_that_opens_on_a_full_disk_says_why_nothing_started(world):
+    fill = f'case "$*" in *new-session*) DISK={world.root}/disk; {FILL};; esac'
+    world.script("tmux", f'{fill}\nexec {shutil.which("tmux")} "$@"')
+    pane = f"tmux -S {world.socket} capture-pane -p -S - 2>/dev/null"
+    plan = world.plan({"a": f"touch {world.root}/ran"})
+    script = f"ecc run {plan} >/dev/null 2>&1 &\nuntil {pane} | grep 'cannot start'; do sleep 0.05; done; kill $! || :"
+    assert "cannot start: No space left on device" in on_small_disk(world, script)
+    assert not (world.root / "ran").exists()

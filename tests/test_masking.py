@@ -109,6 +109,13 @@ def test_which_variables_are_secret(name, value, secret):
     assert is_secret_variable(name, value) is secret
 
 
+def make_it_an_agent(world, monkeypatch):
+    monkeypatch.setenv("ECC_HOME", str(world.state))
+    with Store.open() as store:
+        (worker,) = workers.every(store)
+        workers.change(store, worker.uid, None, {"spec": replace(worker.spec, command=None, agent="claude")})
+
+
 @pytest.mark.parametrize("command", [("report", "s/a", "--summary", "Done"), ("send", "s/a", "Go on")])
 def test_a_restored_worker_does_not_go_on_without_the_plans_variables(world, monkeypatch, command):
     checked = {"launcherCommand": "exit 1", "check": 'test "$MODE" = again', "env": {"MODE": "first"}}
@@ -117,10 +124,7 @@ def test_a_restored_worker_does_not_go_on_without_the_plans_variables(world, mon
     world.ecc("down", "a")
     world.ecc("restore", "s/a")
     if command[0] == "send":  # only an agent takes a message once it has ended
-        monkeypatch.setenv("ECC_HOME", str(world.state))
-        with Store.open() as store:
-            (worker,) = workers.every(store)
-            workers.change(store, worker.uid, None, {"spec": replace(worker.spec, command=None, agent="claude")})
+        make_it_an_agent(world, monkeypatch)
     assert "teardown deleted the plan's values for MODE" in world.refused(*command)
     assert "is empty" in world.refused(*command[:-1], " ", env={"MODE": "again"})
     assert not list(world.state.glob("workers/*/environment"))
@@ -128,3 +132,15 @@ def test_a_restored_worker_does_not_go_on_without_the_plans_variables(world, mon
     assert list(world.state.glob("workers/*/environment"))
     if command[0] == "report":
         world.await_worker("a", state="completed")
+
+
+def test_a_merge_is_not_handed_back_to_a_restored_agent_without_the_plans_variables(world, monkeypatch):
+    world.launch({"a": {"launcherCommand": "echo new > new.txt", "env": {"MODE": "first"}}})
+    world.ecc("wait", "s")
+    world.ecc("down", "a")
+    world.ecc("restore", "s/a")
+    make_it_an_agent(world, monkeypatch)
+    assert "teardown deleted the plan's values for MODE" in world.refused("merge", "a", "--hand-back")
+    assert not (world.repo / "new.txt").exists()
+    world.ecc("merge", "a", "--hand-back", env={"MODE": "again"})
+    assert (world.repo / "new.txt").exists()

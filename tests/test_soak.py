@@ -1,8 +1,10 @@
 """Each of the soak's checks passes on sound evidence, and fails on broken evidence."""
 
 import os
+import socket
 import time
 from collections import Counter
+from contextlib import ExitStack
 from random import Random
 
 import pytest
@@ -16,7 +18,7 @@ from scripts.soaking.journal import Entry
 from scripts.soaking.settling import settle
 from scripts.soaking.user import User
 from scripts.soaking.watch import Watch
-from tests.support.world import until
+from tests.support.world import ECC, until
 
 
 @pytest.fixture
@@ -111,3 +113,23 @@ def test_a_stray_file_a_dead_worker_and_one_that_never_settles_are_noticed(groun
     monkeypatch.setattr("scripts.soaking.settling._STALL_SECONDS", 0)
     settle(ground, commands, watch, User(ground, commands, watch, 1))
     assert any("s/stuck stays running" in entry.detail for entry in ground.journal.read("violation"))
+
+
+def test_a_supervisor_that_takes_up_too_much_is_noticed(ground):
+    world = ground.world
+    world.ecc("supervisor", "start")
+    bounds = Bounds(ground, 1)
+    bounds.sample()
+    assert not bounds.exceeded() + bounds.exceeded_at_rest()
+
+    world.write(world.repo / ".git/hooks/post-checkout", "#!/bin/sh\nexec sleep 600\n", mode=0o755)
+    world.spawn(ECC, "run", world.plan({"a": "true"}))
+    with ExitStack() as callers:
+        for _ in range(70):  # each holds a file and a thread
+            callers.enter_context(socket.socket(socket.AF_UNIX)).connect(str(world.state / "supervisor.sock"))
+        until(lambda: len(bounds.exceeded_at_rest()) == 3, bounds.exceeded_at_rest)
+        bounds.sample()
+        assert {over.partition(":")[0] for over in bounds.exceeded()} == {"open files", "threads"}
+    stingy = Bounds(ground, -110)  # which leaves 10 MB
+    stingy.sample()
+    assert any(over.startswith("memory") for over in stingy.exceeded())

@@ -290,3 +290,18 @@ def test_a_crash_while_a_spare_moves_in_still_gives_a_whole_tree(world):
         moments.append((world.home / "crash/crashed").read_text())
         world.ecc("down", f"s{step}")
     assert any("/files/" in moment for moment in moments), "none of those steps is in the middle of the move"
+
+
+def test_settings_that_come_down_from_git_dash_c_count_in_a_spare_and_at_teardown(world):
+    world.write(world.repo / ".gitattributes", "notes.md filter=sign\n")
+    commit(world)
+    witness = leave_spare(world)
+    passed_down = "'filter.sign.smudge=cat; echo signed' 'filter.sign.clean=head -n 1'"
+    world.env["GIT_CONFIG_PARAMETERS"] = passed_down
+    tree = work(world, "second", "echo more >> notes.md")
+
+    assert was_reused(tree, witness)
+    assert (tree / "notes.md").read_text() == "notes\nsigned\nmore\n"
+    world.ecc("down", "second")
+    saved = world.git("for-each-ref", "--format=%(refname)", "refs/ecc/**/second/**").split()[0]
+    assert world.git("show", f"{saved}:notes.md") == "notes"

@@ -79,14 +79,13 @@ def _add_trailer(git: Git, commit: str, checkpoint: str) -> None:
     )
     rules = ("--no-divider", "--where=end", "--if-missing=add", f"--trailer={links.TRAILER}: {checkpoint}")
     # Git would otherwise take a subject such as `#12 Fix` for a comment, and put the trailer above it.
-    amended = git.raw("-c", "core.commentChar=\x01", "interpret-trailers", *rules, stdin=message)
-    settings = (*_without_hooks(git), "-c", "i18n.commitEncoding=UTF-8")
+    amended = git.with_settings("core.commentChar=\x01").raw("interpret-trailers", *rules, stdin=message)
     options = ("--amend", "--only", "--allow-empty", "--cleanup=verbatim", "--quiet", "--file=-")
-    git.raw(*settings, "commit", *options, stdin=amended)
+    _without_hooks(git).with_settings("i18n.commitEncoding=UTF-8").raw("commit", *options, stdin=amended)
 
 
-def _without_hooks(git: Git) -> list[str]:
+def _without_hooks(git: Git) -> Git:
     """Newer git also runs those that its config defines, wherever `hooksPath` points."""
     events = (git.answer("config", "--name-only", "--get-regexp", r"^hook\..*\.event$") or "").splitlines()
-    settings = ["core.hooksPath=/dev/null", *(f"{key.removesuffix('.event')}.enabled=false" for key in events)]
-    return [word for setting in settings for word in ("-c", setting)]
+    turned_off = (f"{key.removesuffix('.event')}.enabled=false" for key in events)
+    return git.with_settings("core.hooksPath=/dev/null", *turned_off)

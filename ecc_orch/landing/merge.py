@@ -31,7 +31,6 @@ class Mendable(EccError):
 def land(store: Store, worker: Worker, order: MergeOrder) -> None:
     """Raises EccError if it must be held back. Repeating it after a crash lands nothing twice."""
     tree = Worktree(worker)
-    trial.clear_away(worker)
     ref = target_ref(tree, order.into)
     if ref is None:
         raise EccError(

@@ -24,9 +24,11 @@ def advance(tree: Worktree, ref: str, old: str, new: str) -> bool:
     """False if it is no longer at `old`."""
     git = tree.repository
     with tree.lock:
-        checkouts = [path for path, held in git.worktrees().items() if held == ref and os.path.isdir(path)]
-        if _is_being_rebased(tree, ref):  # under the lock, or a teardown could remove a folder as it is read
+        held = git.worktrees()
+        # A rebase detaches HEAD. It is looked for under the lock, or a teardown could remove a folder as it is read.
+        if None in held.values() and _is_being_rebased(tree, ref):
             raise EccError(f"{ref.removeprefix('refs/heads/')} is being rebased", "finish that first")
+    checkouts = [path for path, branch in held.items() if branch == ref and os.path.isdir(path)]
     if git.commit_of(ref) != old:
         return False
     try:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ecc_orch.launch.order import Order
 from ecc_orch.system.git import Git, GitError, require_git
 from ecc_state.errors import EccError
+from ecc_state.files import size_on_disk
 
 
 class Repository(Struct, frozen=True):
@@ -59,8 +60,7 @@ def require_space(repository: Repository, folder: Path, copies: int) -> None:
     entries = Git.repository(repository.git_dir).records(
         "ls-tree", "-r", "-z", "--format=%(objectsize)", repository.base
     )
-    block = 4096
-    needed = copies * sum(-(-int(size) // block) * block for size in entries if size.isdigit())
+    needed = copies * sum(size_on_disk(int(size)) for size in entries if size.isdigit())
     if needed > free:
         raise EccError(
             f"cannot create {copies} worktrees in {folder}: they need {needed / 2**20:.0f} MB, "

@@ -19,6 +19,10 @@ def called_off(request: Request) -> EccError:
     return EccError(f"its merge was called off by `ecc {request}`")
 
 
+def can_be_handed_back(worker: Worker) -> bool:
+    return bool(worker.spec.adapter) and worker.standing and not worker.pipeline
+
+
 def landed(worker: Worker) -> Step:
     cleared = {"attention": None, "reason": None} if worker.attention == "conflict" or why_held_back(worker) else {}
     return Step("merged", {"merge_order": None, "merged": True, "conflicts": ()} | cleared)
@@ -27,7 +31,7 @@ def landed(worker: Worker) -> Step:
 def held_back(worker: Worker, error: EccError, advice: str | None = None) -> Step:
     """With `advice` its agent may be asked to mend it. It is then merged when it has reported again."""
     order, refusal = worker.merge_order, Refusal(error.message, error.hint)
-    if advice and order and order.hand_backs and worker.spec.adapter and worker.standing and not worker.pipeline:
+    if advice and order and order.hand_backs and can_be_handed_back(worker):
         again = {"merge_order": replace(order, hand_backs=order.hand_backs - 1), "check_failures": 0}
         return Step("handed-back", again | {"refusal": refusal, "attention": None, "reason": None}, sends=advice)
     shown = {"attention": "conflict", "reason": _NOT_MERGED + error.message} if worker.standing else {}

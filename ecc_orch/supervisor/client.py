@@ -71,9 +71,9 @@ def share_github_access(env: Mapping[str, str]) -> None:
         _exchange(connection, {"method": "github", "arguments": access, "build": build()}, _ANSWER_SECONDS)
 
 
-def sync() -> None:
-    """Returns once a supervisor has had a fresh look at every unfinished worker."""
-    call("sync")
+def sync(uids: list[str] | None = None) -> None:
+    """Returns once a supervisor has had a fresh look at those workers, or at every unfinished one."""
+    call("sync", uids)
 
 
 def freshen(store: Store) -> None:

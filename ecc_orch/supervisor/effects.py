@@ -187,7 +187,9 @@ def _merge(worker: Worker) -> Step:
     if worker.tree == "purged":
         return landed(worker)  # only one that is merged already is queued
     try:
-        with _changing(worker), Store.open() as store:
+        with _changing(worker) as (_, resumed), Store.open() as store:
+            if resumed:
+                clear_away(worker)
             land(store, worker, worker.merge_order)
     except EccError as error:
         Mask(worker).clean_error(error)  # while its variables are still there

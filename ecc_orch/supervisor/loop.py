@@ -75,12 +75,17 @@ class Loop:
                 self._guarded(self._look_at_unfinished if uid == EVERYONE else partial(self._look_at, uid))
             self._guarded(self._look_at_the_queue)
 
-    def sync(self) -> None:
-        """From any other thread: return once every unfinished worker has been looked at afresh."""
-        with self._asking:  # all who ask before a look begins share it, or under load they would pile up
-            if (looked := self._next_look) is None:
-                looked = self._next_look = Future()
-                self._post(partial(self._look_afresh, looked))
+    def sync(self, uids: list[str] | None = None) -> None:
+        """From any other thread: return once those workers, or all unfinished ones, have been looked at afresh."""
+        looked: Future[list[Job]] = Future()
+        with self._asking:  # all who ask before a look at everyone begins share it, or under load they would pile up
+            if uids is not None:
+                self._post(partial(self._look_afresh, looked, uids))
+            elif self._next_look is None:
+                self._next_look = looked
+                self._post(partial(self._look_afresh, looked, None))
+            else:
+                looked = self._next_look
         deadline = time.monotonic() + _VERDICT_SECONDS
         verdicts = looked.result()
         while self._awaits(verdicts) and time.monotonic() < deadline:
@@ -91,11 +96,14 @@ class Loop:
         for error in list(self._unrecorded.values()):
             raise EccError(error.message, error.hint)
 
-    def _look_afresh(self, looked: Future[list[Job]]) -> None:
-        with self._asking:
-            self._next_look = None
+    def _look_afresh(self, looked: Future[list[Job]], uids: list[str] | None) -> None:
         try:
-            self._look_at_unfinished()
+            if uids is None:
+                with self._asking:
+                    self._next_look = None
+                self._look_at_unfinished()
+            for uid in uids or ():
+                self._guarded(partial(self._look_at, uid))
             self._look_at_the_queue()
         finally:
             looked.set_result([job for job in self._jobs.underway.values() if _concerns_the_dead(job)])

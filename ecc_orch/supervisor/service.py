@@ -116,14 +116,14 @@ class Service:
             "lastHealthPassAt": self._health.finished_at,
         }
 
-    def _sync(self, _: None) -> None:
-        self._loop.sync()
+    def _sync(self, uids: list[str] | None) -> None:
+        self._loop.sync(uids)
         self._loop.require_deaths_recorded()
 
     def _launch(self, order: object) -> object:
         with Store.open() as store:
             launched = accept(store, msgspec.convert(order, Order), self._loop.sync)
-        self._loop.sync()
+        self._loop.sync(launched.uids)
         return msgspec.to_builtins(launched)
 
     def _gc(self, options: dict[str, Any]) -> object:

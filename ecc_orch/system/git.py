@@ -32,7 +32,10 @@ class GitError(EccError):
 
 def _failure(command: str, code: int, errors: str) -> GitError:
     detail = " ".join([line.strip() for line in errors.splitlines() if line.strip()][-6:]) or f"exit code {code}"
-    return GitError(f"git {command}: {detail}", "free some disk space" if "No space" in errors else None)
+    if "No space" in errors:
+        return GitError(f"git {command}: {detail}", "free some disk space")
+    unexplained = "unable to write file" in errors  # a checkout does not say why
+    return GitError(f"git {command}: {detail}", "see whether the disk is full" if unexplained else None)
 
 
 class Git:
@@ -59,6 +62,11 @@ class Git:
 
     def with_env(self, **more: str) -> Self:
         return type(self)(self._location, self._env | more, self._seconds)
+
+    def with_settings(self, *settings: str) -> Self:
+        """Each `name=value` goes on top of those that the caller's own `git -c` has passed down."""
+        options = [word for setting in settings for word in ("-c", setting)]
+        return type(self)([*self._location, *options], self._env, self._seconds)
 
     def within(self, seconds: float) -> Self:
         """Each command is killed after that long."""
@@ -117,6 +125,10 @@ class Git:
 
     def tree_of(self, commit: str) -> str:
         return self.run("rev-parse", f"{commit}^{{tree}}")
+
+    def write_files(self, content: str) -> None:
+        """Make the index and the tracked files those of that commit or tree, whatever they hold now."""
+        self.run("read-tree", "-u", "--reset", "--no-recurse-submodules", content)
 
     def commit_tree(self, tree: str, parents: Iterable[str], message: str) -> str:
         options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]

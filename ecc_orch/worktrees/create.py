@@ -28,7 +28,7 @@ def _register(tree: Worktree, resumed: bool) -> Path:
             admin = tree.register(worker.branch, resumed=True)
             # Its tracked files go, since those of a spare that was only half taken in still have their old times.
             git = tree.git(admin)
-            git.run("read-tree", "-u", "--reset", "--no-recurse-submodules", git.run("mktree", stdin=b""))
+            git.write_files(git.run("mktree", stdin=b""))
             return admin
     # Tracking would write to the shared config, whose lock other launches want too.
     return tree.register(worker.base, "--no-track", "-b", worker.branch, resumed=resumed)
@@ -60,7 +60,7 @@ def check_out_scratch(tree: Worktree, commit: str) -> None:
 
 def _write_files(tree: Worktree, admin: Path, commit: str) -> None:
     with shared_pack.source_of(tree.git(admin), tree.worker, commit) as (git, content):
-        git.run("read-tree", "-u", "--reset", "--no-recurse-submodules", content)
+        git.write_files(content)
 
 
 def _finish(tree: Worktree, admin: Path, commit: str) -> None:

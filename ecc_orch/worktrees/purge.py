@@ -26,7 +26,7 @@ def purge(store: Store, uids: list[str], *, even_unmerged: bool, spares: bool, d
     for worker in (workers.get(store, uid) for uid in uids):
         try:
             tree = Worktree(worker)
-            if tree.admin():
+            if os.path.lexists(tree.path) and tree.admin():
                 raise EccError("its restore was cut short; `ecc restore` finishes it")
             droppable = worker.tree == "purged" or even_unmerged or _is_redundant(tree)
             dropped = droppable and (dry_run or _drop(store, tree))

@@ -20,11 +20,8 @@ _CACHE_TAGS = ("CACHEDIR.TAG", "pyvenv.cfg")
 _OPERATION_HEADS = ("ORIG_HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
 _AUTOSTASHES = ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash")
 _PLACE_BOUND = {"gitdir", "commondir", "locked", MARKER}
-_SAVING = {
-    **AS_ECC,
-    # The originals are about to go, so the copies must be on disk. No setting of the user's may refuse a file.
-    "GIT_CONFIG_PARAMETERS": "'core.fsync=committed' 'core.safecrlf=false' 'core.fsmonitor=false'",
-}
+# The originals are about to go, so the copies must be on disk. No setting of the user's may refuse a file.
+_SAVING = ("core.fsync=committed", "core.safecrlf=false", "core.fsmonitor=false")
 
 Listing = dict[str, tuple[int, int, int]]  # path: (mode, size, time of the last change)
 
@@ -70,7 +67,7 @@ def save_branch(tree: Worktree) -> Saved:
 
 
 def save(tree: Worktree, admin: Path, listing: Listing) -> Saved:
-    worker, git = tree.worker, tree.git(admin).with_env(**_SAVING)
+    worker, git = tree.worker, tree.git(admin).with_env(**AS_ECC).with_settings(*_SAVING)
     head, tip = git.commit_of("HEAD"), git.commit_of(f"refs/heads/{worker.branch}")
     with scratch_index(git, admin) as scratch:
         entries = [(entry[0], entry[2:]) for entry in scratch.records("ls-files", "-z", "-v")]

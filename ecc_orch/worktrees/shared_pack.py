@@ -46,8 +46,8 @@ def _build(worker: Worker) -> None:
         content = git.tree_of(worker.base)
         options = ("--quiet", "--revs", "--compression=0", "--no-reuse-object", "--window=0")
         try:
-            git.with_env(**_objects_in(folder, worker)).run(
-                "-c", "core.fsync=none", "pack-objects", *options, f"{folder}/pack/files", stdin=f"{content}\n".encode()
+            git.with_env(**_objects_in(folder, worker)).with_settings("core.fsync=none").run(
+                "pack-objects", *options, f"{folder}/pack/files", stdin=f"{content}\n".encode()
             )
         except EccError:
             delete_tree(folder)

@@ -21,21 +21,19 @@ from ecc_orch.worktrees.redating import redate
 from ecc_orch.worktrees.save import Listing, filtered
 from ecc_orch.worktrees.spare_pool import Spare
 from ecc_state.errors import EccError, explain
-from ecc_state.files import write_atomically
+from ecc_state.files import size_on_disk, write_atomically
 
 log = logging.getLogger(__name__)
 
 _SMALLEST_INDEX_BYTES = 10_000  # some 100 files; git writes fewer as fast as we could move them
-_BLOCK = 4096
 _SHAPES_FILES = r"^core\.(autocrlf|eol|symlinks|filemode|attributesfile|ignorestat|sparsecheckout)$|^attr\.tree$"
 _RULES_OUT = ("core.sparsecheckout", "core.ignorestat", "attr.tree")
-# An index that stands alone, and trusts nothing but the files.
-_PLAIN_INDEX = {
-    "GIT_INDEX_VERSION": "2",
-    "GIT_CONFIG_PARAMETERS": " ".join(
-        f"'core.{name}=false'" for name in ("splitIndex", "untrackedCache", "fsmonitor", "sparseCheckout", "ignoreStat")
-    ),
-}
+_INDEX_EXTRAS = ("splitIndex", "untrackedCache", "fsmonitor", "sparseCheckout", "ignoreStat")
+
+
+def _with_plain_index(git: Git) -> Git:
+    """One that stands alone, and trusts nothing but the files."""
+    return git.with_env(GIT_INDEX_VERSION="2").with_settings(*(f"core.{name}=false" for name in _INDEX_EXTRAS))
 
 
 def _recipe(tree: Worktree, admin: Path) -> str | None:
@@ -79,7 +77,7 @@ def keep(tree: Worktree, folder: Path, untouched: Listing) -> None:
 
 def _keep(tree: Worktree, folder: Path, untouched: Listing) -> None:
     worker, settings = tree.worker, load_config().spares
-    sizes = {path: -(-size // _BLOCK) * _BLOCK for path, (mode, size, _) in untouched.items() if stat.S_ISREG(mode)}
+    sizes = {path: size_on_disk(size) for path, (mode, size, _) in untouched.items() if stat.S_ISREG(mode)}
     if not (spare_pool.is_beside(folder, worker.git_dir) and spare_pool.has_room(sum(sizes.values()), settings)):
         return
     with spare_pool.in_hand() as draft:
@@ -98,7 +96,7 @@ def _keep(tree: Worktree, folder: Path, untouched: Listing) -> None:
 
 def _git_in(spare: Path, tree: Worktree) -> Git:
     git = Git.checkout(spare / "files", Path(tree.worker.git_dir), tree.env)
-    return git.with_env(GIT_INDEX_FILE=str(spare / "index"), **_PLAIN_INDEX)
+    return _with_plain_index(git).with_env(GIT_INDEX_FILE=str(spare / "index"))
 
 
 def _move(paths: Iterable[str], source: Path, destination: Path) -> None:
@@ -114,12 +112,12 @@ def _move(paths: Iterable[str], source: Path, destination: Path) -> None:
 def check_out(tree: Worktree, admin: Path) -> bool:
     """Fill a worktree that has no files yet from a spare. If none fits, it is left as it was."""
     with _if_possible(tree):
-        on_offer = spare_pool.of(tree.worker.git_dir) and load_config().spares.per_repository
-        recipe = _recipe(tree, admin) if on_offer and spare_pool.is_beside(tree.path, admin) else None
-        if not (recipe and _move_in(tree, admin, recipe)):
+        on_offer = spare_pool.of(tree.worker.git_dir)
+        usable = on_offer and load_config().spares.per_repository and spare_pool.is_beside(tree.path, admin)
+        recipe = _recipe(tree, admin) if usable else None
+        if not (recipe and _move_in(tree, admin, _fitting(tree, on_offer, recipe))):
             return False
-        git = tree.git(admin).with_env(**_PLAIN_INDEX)
-        git.run("read-tree", "-u", "--reset", "--no-recurse-submodules", tree.worker.base)
+        _with_plain_index(tree.git(admin)).write_files(tree.worker.base)
         redate(tree.path, admin / "index", tree.worker.base)
         write_atomically(tree.files.recipe, recipe)
         log.info("%r starts from a spare", tree.worker.id)
@@ -129,9 +127,9 @@ def check_out(tree: Worktree, admin: Path) -> bool:
     return False
 
 
-def _move_in(tree: Worktree, admin: Path, recipe: str) -> bool:
+def _move_in(tree: Worktree, admin: Path, candidates: Iterable[Spare]) -> bool:
     with spare_pool.in_hand() as folder:
-        if not spare_pool.take(_candidates(tree, recipe), folder):
+        if not spare_pool.take(candidates, folder):
             return False
         # The index first: from then on, a checkout that is resumed knows of every file that may be there.
         (folder / "index").rename(admin / "index")
@@ -140,10 +138,10 @@ def _move_in(tree: Worktree, admin: Path, recipe: str) -> bool:
         return True
 
 
-def _candidates(tree: Worktree, recipe: str) -> Iterator[Spare]:
+def _fitting(tree: Worktree, spares: list[Spare], recipe: str) -> Iterator[Spare]:
     """Those of its own commit first."""
     worker, fits = tree.worker, cache(partial(_same_attributes, tree))
-    for spare in sorted(spare_pool.of(worker.git_dir), key=lambda spare: spare.commit != worker.base):
+    for spare in sorted(spares, key=lambda spare: spare.commit != worker.base):
         if spare.recipe == recipe and fits(spare.commit):
             yield spare
 
