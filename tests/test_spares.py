@@ -1,6 +1,7 @@
 """A worktree that is made from a spare must be just what a fresh checkout would have been."""
 
 import os
+import re
 import stat
 from pathlib import Path
 
@@ -183,6 +184,8 @@ def test_a_spare_whose_index_is_broken_is_done_without(world):
 def test_every_file_has_the_time_of_the_launch_and_git_knows_it(world, setting):
     world.git("config", *setting.split("="))
     world.write(os.fsdecode(bytes(world.repo) + b"/odd \xff\nname"), "odd\n")
+    for name in ("-", "-r"):
+        world.write(world.repo / name, "not an option\n")
     commit(world)
     world.git("update-index", "--add", "--cacheinfo", f"160000,{world.git('rev-parse', 'HEAD')},module")
     world.git("commit", "-qm", "Submodule")
@@ -192,8 +195,14 @@ def test_every_file_has_the_time_of_the_launch_and_git_knows_it(world, setting):
 
     assert was_reused(tree, witness)
     files = [path for path in tree.rglob("*") if not path.is_dir() and path.name != ".git"]
-    (time,) = {path.lstat().st_mtime_ns for path in files}
-    assert time > built.stat().st_mtime_ns
+    assert min(path.lstat().st_mtime_ns for path in files) > built.stat().st_mtime_ns
+    # To the nanosecond, which only some builds of git compare.
+    listed = world.git("ls-files", "--debug", "lib", cwd=tree)
+    entries = re.findall(r"(\S+)\n  ctime: (\d+):(\d+)\n  mtime: (\d+):(\d+)", listed)
+    assert len(entries) == 200
+    for name, *times in entries:
+        found = (tree / name).lstat()
+        assert list(map(int, times)) == [*divmod(found.st_ctime_ns, 10**9), *divmod(found.st_mtime_ns, 10**9)]
     assert_as_if_fresh(world, tree)
     world.git("fsck", cwd=tree)
 

@@ -118,7 +118,7 @@ def check_out(tree: Worktree, admin: Path) -> bool:
         if not (recipe and _move_in(tree, admin, _fitting(tree, on_offer, recipe))):
             return False
         _with_plain_index(tree.git(admin)).write_files(tree.worker.base)
-        redate(tree.path, admin / "index", tree.worker.base)
+        redate(tree.path, admin / "index", tree.worker.base, tree.env)
         write_atomically(tree.files.recipe, recipe)
         log.info("%r starts from a spare", tree.worker.id)
         return True
