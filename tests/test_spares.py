@@ -119,6 +119,7 @@ def test_a_spare_serves_another_commit(world):
         "git config core.autocrlf true",
         "echo '*.txt eol=crlf' > .git/info/attributes",
         "mkdir -p ~/.config/git; echo '*.txt eol=crlf' > ~/.config/git/attributes",
+        "echo '*.txt eol=crlf' > ~/mine; git config core.attributesFile '~/mine'",
         "echo '*.txt eol=crlf' > lib/.gitattributes; git add .; git commit -qm Attributes",
         "git config core.ignoreStat true",
         "git sparse-checkout set lib/7",

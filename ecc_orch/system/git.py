@@ -120,6 +120,10 @@ class Git:
             raise _failure(arguments[0], code, errors)
         return None if code else os.fsdecode(output).removesuffix("\n")
 
+    def settings(self) -> dict[str, str]:
+        """The last value of each, by its name as git lists it."""
+        return dict(entry.partition("\n")[::2] for entry in self.records("config", "-z", "--list"))
+
     def commit_of(self, revision: str) -> str | None:
         return self.answer("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 

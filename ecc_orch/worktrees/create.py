@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from ecc_orch.worktrees import seeds, shared_pack, spares
@@ -35,11 +36,11 @@ def _register(tree: Worktree, resumed: bool) -> Path:
 
 
 def _populate(tree: Worktree, admin: Path, resumed: bool) -> None:
-    worker = tree.worker
-    if resumed or not spares.check_out(tree, admin):
+    worker, settings = tree.worker, tree.git(admin).settings()
+    if resumed or not spares.check_out(tree, admin, settings):
         _write_files(tree, admin, worker.base)
-        spares.note_recipe(tree, admin)
-    _finish(tree, admin, worker.base)
+        spares.note_recipe(tree, admin, settings)
+    _finish(tree, admin, worker.base, settings)
     if worker.spec.seed_paths and not worker.spec.host:
         for seed in worker.spec.seed_paths:
             _copy_seed(Path(worker.repo, seed), tree.path, tree.path / seed)
@@ -50,7 +51,7 @@ def check_out_scratch(tree: Worktree, commit: str) -> None:
     """With those seeds that the commit lacks, such as `.env`. A tracked file is always as the commit has it."""
     admin = tree.register(commit, "--detach", resumed=False)
     _write_files(tree, admin, commit)
-    _finish(tree, admin, commit)
+    _finish(tree, admin, commit, tree.git(admin).settings())
     worker, git = tree.worker, tree.repository
     for path in (*worker.spec.seed_paths, *seeds.recorded(tree)):
         missing = os.path.lexists(Path(worker.repo, path)) and not os.path.lexists(tree.path / path)
@@ -63,10 +64,12 @@ def _write_files(tree: Worktree, admin: Path, commit: str) -> None:
         git.write_files(content)
 
 
-def _finish(tree: Worktree, admin: Path, commit: str) -> None:
+def _finish(tree: Worktree, admin: Path, commit: str, settings: Mapping[str, str]) -> None:
     tree.note_checkout(admin)
-    # What `git worktree add` would have run.
-    tree.in_place().run("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
+    hooks_configured = any(name.startswith(("core.hookspath", "hook.")) for name in settings)
+    if hooks_configured or os.path.lexists(Path(tree.worker.git_dir, "hooks/post-checkout")):
+        # What `git worktree add` would have run.
+        tree.in_place().run("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
 
 
 def _copy_seed(source: Path, worktree: Path, destination: Path) -> None:

@@ -68,13 +68,13 @@ def of(git_dir: str) -> list[Spare]:
     return [spare for spare in _ready() if spare.git_dir == git_dir]
 
 
-def take(candidates: Iterable[Spare], folder: Path) -> bool:
+def take(candidates: Iterable[Spare], folder: Path) -> Spare | None:
     """Make the empty `folder` the first of them that nobody else has taken meanwhile."""
     for spare in candidates:
         with _lock, suppress(FileNotFoundError):
             (ecc_home() / "spares" / spare.uid).rename(folder)
-            return True
-    return False
+            return spare
+    return None
 
 
 def trim(settings: SpareSettings) -> None:

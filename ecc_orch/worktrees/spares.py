@@ -8,7 +8,7 @@ import logging
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -26,8 +26,8 @@ from ecc_state.files import size_on_disk, write_atomically
 log = logging.getLogger(__name__)
 
 _SMALLEST_INDEX_BYTES = 10_000  # some 100 files; git writes fewer as fast as we could move them
-_SHAPES_FILES = r"^core\.(autocrlf|eol|symlinks|filemode|attributesfile|ignorestat|sparsecheckout)$|^attr\.tree$"
-_RULES_OUT = ("core.sparsecheckout", "core.ignorestat", "attr.tree")
+_SHAPE_FILES = ("core.autocrlf", "core.eol", "core.symlinks", "core.filemode")
+_RULE_OUT = ("core.sparsecheckout", "core.ignorestat", "attr.tree")
 _INDEX_EXTRAS = ("splitIndex", "untrackedCache", "fsmonitor", "sparseCheckout", "ignoreStat")
 
 
@@ -36,20 +36,21 @@ def _with_plain_index(git: Git) -> Git:
     return git.with_env(GIT_INDEX_VERSION="2").with_settings(*(f"core.{name}=false" for name in _INDEX_EXTRAS))
 
 
-def _recipe(tree: Worktree, admin: Path) -> str | None:
+def _recipe(tree: Worktree, settings: Mapping[str, str]) -> str | None:
     """A fingerprint of what decides, beside the commit, what git writes. None where no spare would do."""
-    listed = tree.git(admin).answer("config", "-z", "--type=path", "--get-regexp", _SHAPES_FILES) or ""
-    settings = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
     root = tree.path.stat()  # it is new, so it shows the umask and the group that files would get
-    if root.st_mode & stat.S_ISGID or any(settings.get(name, "false") != "false" for name in _RULES_OUT):
+    if root.st_mode & stat.S_ISGID or any(settings.get(name, "false") != "false" for name in _RULE_OUT):
         return None
-    config_home = tree.env.get("XDG_CONFIG_HOME") or Path(tree.env.get("HOME", "/"), ".config")
-    attributes = (
-        Path(tree.worker.git_dir, "info/attributes"),
-        Path(settings.get("core.attributesfile") or Path(config_home, "git/attributes")),
-    )
-    facts = (settings, root.st_mode, root.st_gid, [file.read_bytes() for file in attributes if file.is_file()])
+    attributes = (Path(tree.worker.git_dir, "info/attributes"), _users_attributes(tree, settings))
+    texts = [file.read_bytes() for file in attributes if file.is_file()]
+    facts = ([settings.get(name) for name in _SHAPE_FILES], root.st_mode, root.st_gid, texts)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+def _users_attributes(tree: Worktree, settings: Mapping[str, str]) -> Path:
+    if "core.attributesfile" in settings:
+        return tree.path / tree.in_place().run("config", "--type=path", "core.attributesfile")
+    return Path(tree.env.get("XDG_CONFIG_HOME") or Path(tree.env.get("HOME", "/"), ".config"), "git/attributes")
 
 
 @contextmanager
@@ -61,10 +62,10 @@ def _if_possible(tree: Worktree) -> Iterator[None]:
         log.warning("%r does without a spare: %s", tree.worker.id, explain(error).message)
 
 
-def note_recipe(tree: Worktree, admin: Path) -> None:
+def note_recipe(tree: Worktree, admin: Path, settings: Mapping[str, str]) -> None:
     with _if_possible(tree):
         large = sum(index.stat().st_size for index in admin.glob("*index*")) > _SMALLEST_INDEX_BYTES
-        if large and (recipe := _recipe(tree, admin)):
+        if large and (recipe := _recipe(tree, settings)):
             write_atomically(tree.files.recipe, recipe)
 
 
@@ -109,15 +110,19 @@ def _move(paths: Iterable[str], source: Path, destination: Path) -> None:
         os.rename(f"{source}/{path}", f"{destination}/{path}")
 
 
-def check_out(tree: Worktree, admin: Path) -> bool:
+def check_out(tree: Worktree, admin: Path, settings: Mapping[str, str]) -> bool:
     """Fill a worktree that has no files yet from a spare. If none fits, it is left as it was."""
     with _if_possible(tree):
         on_offer = spare_pool.of(tree.worker.git_dir)
         usable = on_offer and load_config().spares.per_repository and spare_pool.is_beside(tree.path, admin)
-        recipe = _recipe(tree, admin) if usable else None
-        if not (recipe and _move_in(tree, admin, _fitting(tree, on_offer, recipe))):
+        recipe = _recipe(tree, settings) if usable else None
+        if not (recipe and (spare := _move_in(tree, admin, _fitting(tree, on_offer, recipe)))):
             return False
-        _with_plain_index(tree.git(admin)).write_files(tree.worker.base)
+        git = _with_plain_index(tree.git(admin))
+        if spare.commit == tree.worker.base:  # its index is right already, so git need not read every tree
+            git.run("checkout-index", "--all", "--force", "--index")
+        else:
+            git.write_files(tree.worker.base)
         redate(tree.path, admin / "index", tree.worker.base, tree.env)
         write_atomically(tree.files.recipe, recipe)
         log.info("%r starts from a spare", tree.worker.id)
@@ -127,15 +132,15 @@ def check_out(tree: Worktree, admin: Path) -> bool:
     return False
 
 
-def _move_in(tree: Worktree, admin: Path, candidates: Iterable[Spare]) -> bool:
+def _move_in(tree: Worktree, admin: Path, candidates: Iterable[Spare]) -> Spare | None:
     with spare_pool.in_hand() as folder:
-        if not spare_pool.take(candidates, folder):
-            return False
+        if not (spare := spare_pool.take(candidates, folder)):
+            return None
         # The index first: from then on, a checkout that is resumed knows of every file that may be there.
         (folder / "index").rename(admin / "index")
         for entry in (folder / "files").iterdir():
             entry.rename(tree.path / entry.name)
-        return True
+        return spare
 
 
 def _fitting(tree: Worktree, spares: list[Spare], recipe: str) -> Iterator[Spare]:
