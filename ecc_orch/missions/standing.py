@@ -4,7 +4,7 @@ import uuid
 from typing import Literal
 
 from ecc_orch.rules.graph import is_held_back
-from ecc_orch.rules.merging import called_off
+from ecc_orch.rules.merging import was_called_off_by_a_stop
 from ecc_state.missions import Mission
 from ecc_state.records import Worker
 from ecc_state.text import shorten
@@ -34,7 +34,7 @@ def error_type(worker: Worker) -> str:
     if status_of(worker) != "failed":
         return "transient" if worker.active and (worker.due_at or worker.activity == "rate-limited") else ""
     if worker.state == "completed":
-        return "cancelled" if (worker.reason or "").endswith(called_off("stop").message) else "merge_blocked"
+        return "cancelled" if was_called_off_by_a_stop(worker) else "merge_blocked"
     if worker.state == "stopped" and not worker.reason:  # a budget gives one
         return "cancelled"
     if worker.state == "interrupted":

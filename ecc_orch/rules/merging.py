@@ -19,6 +19,10 @@ def called_off(request: Request) -> EccError:
     return EccError(f"its merge was called off by `ecc {request}`")
 
 
+def was_called_off_by_a_stop(worker: Worker) -> bool:
+    return why_held_back(worker) == called_off("stop").message
+
+
 def can_be_handed_back(worker: Worker) -> bool:
     return bool(worker.spec.adapter) and worker.standing and not worker.pipeline
 
