@@ -39,8 +39,6 @@ def send(store: Store, uid: str, text: str) -> list[Outcome]:
 def stop(store: Store, uid: str) -> list[Outcome]:
     before = worker_by_uid(store, uid)
     after = operations.request(store, before, "stop")
-    if is_due_to_merge(after):
-        return [Outcome(f"{after.id} is still in the merge queue", False, "stop it once its check has begun")]
     if is_due_to_merge(before):
         return [
             Outcome(f"{after.id} is merged already", False) if after.merged else Outcome(f"{after.id} is not merged")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.world import ECC, until
+from tests.support.world import ECC, is_alive, until
 
 NOT_BOTH = "! { [ -e a.txt ] && [ -e b.txt ]; }"
 
@@ -279,3 +279,59 @@ def test_a_dependent_merges_behind_a_torn_down_worker_with_leftovers(world):
     world.ecc("down", "a")
     merge(world, "s")
     assert (world.repo / "late.txt").exists()
+
+
+@pytest.mark.parametrize("then", ["status", "checkout -b aside"])
+def test_nothing_lands_on_a_target_that_is_being_rebased(world, then):
+    finished(world, {"a": adds("a")})
+    world.git("rebase", "-qi", "--root", env={"GIT_SEQUENCE_EDITOR": "echo break >>"})
+    world.git(*then.split())
+    assert merge(world, "s", code=2)["s/a"]["reason"] == "main is being rebased"
+    world.git("rebase", "--abort")
+    assert merge(world, "s")["s/a"]["merged"]
+
+
+def kill_the_supervisor_during(world, command, file):
+    """Returns what was written to the file."""
+    merging = world.spawn(ECC, *command)
+    written, supervisor = world.await_file(file), world.supervisor_pid()
+    merging.kill()
+    merging.communicate()
+    os.kill(supervisor, signal.SIGKILL)
+    return written
+
+
+def test_a_stop_ends_the_check_that_a_dead_supervisor_left(world):
+    finished(world, {"a": adds("a")})
+    check = f"echo $$ > {world.root}/pid; exec sleep 600"
+    pid = int(kill_the_supervisor_during(world, ("merge", "s", "--check", check), "pid"))
+    assert "called off" in world.ecc("stop", "a").stdout
+    assert not is_alive(pid)
+    assert len(world.git("worktree", "list").splitlines()) == 2
+
+
+def test_a_stop_that_comes_too_late_says_that_it_is_merged(world):
+    finished(world, {"a": adds("a")})
+    world.write(world.repo / ".git/hooks/post-merge", f"#!/bin/sh\necho > {world.root}/moved; sleep 600\n", mode=0o755)
+    kill_the_supervisor_during(world, ("merge", "s"), "moved")
+    (worker,) = world.json("stop", "a")["workers"]
+    assert (worker["merged"], worker["reason"]) == (True, None)
+
+
+@pytest.mark.parametrize("request_", ["stop", "down"])
+def test_the_merges_of_torn_down_workers_can_be_called_off(world, request_):
+    finished(world, {"a": adds("a"), "b": adds("b")})
+    world.ecc("down", "s")
+    command = world.spawn(ECC, "merge", "s/a", "s/b", "--check", f"echo > {world.root}/checking; exec sleep 600")
+    world.await_file("checking")
+    world.ecc(request_, "s/a", "s/b")
+    assert command.communicate()[0].count(f"held back: its merge was called off by `ecc {request_}`") == 2
+    assert not list(world.repo.glob("?.txt"))
+    assert not list(world.state.glob("workers/*/environment"))
+
+
+def test_the_scratch_worktree_goes_even_if_the_checks_log_cannot_be_scrubbed(world):
+    finished(world, {"a": {"launcherCommand": adds("a"), "env": {"MY_TOKEN": "abcdefgh12345678"}}})
+    (folder,) = world.state.glob("workers/*")
+    merge(world, "s", "--check", f"rm {folder}/check.log; mkdir {folder}/check.log", code=2)
+    assert len(world.git("worktree", "list").splitlines()) == 2

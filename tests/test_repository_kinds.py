@@ -22,13 +22,15 @@ def all_at_once(world, commands):
         assert process.returncode == 0, errors
 
 
-def test_hooks_under_hooks_path_run_in_the_worktree(world):
+@pytest.mark.parametrize("variables", [{}, {"GIT_CONFIG": "/dev/null"}])  # which only `git config` heeds
+def test_hooks_under_hooks_path_run_in_the_worktree(world, variables):
     for hook in ("post-checkout", "pre-commit"):
         script = f'#!/bin/sh\necho {hook} "$PWD" $3 >> "$HOME/../hooks.log"\n'
         world.write(world.repo / ".husky" / hook, script, mode=0o755)
     world.git("add", ".")
     world.git("commit", "-qm", "Hooks")
     world.git("config", "core.hooksPath", ".husky")
+    world.env |= variables
     api = finish(world, {"api": ORDINARY})["api"]
     world.ecc("down", "s")
     assert (world.root / "hooks.log").read_text() == f"post-checkout {api} 1\npre-commit {api}\n"

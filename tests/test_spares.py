@@ -315,3 +315,13 @@ def test_settings_that_come_down_from_git_dash_c_count_in_a_spare_and_at_teardow
     world.ecc("down", "second")
     saved = world.git("for-each-ref", "--format=%(refname)", "refs/ecc/**/second/**").split()[0]
     assert world.git("show", f"{saved}:notes.md") == "notes"
+
+
+def test_no_program_of_the_repository_is_run_to_give_the_files_their_time(world):
+    world.write(world.repo / "bin/touch", f"#!/bin/sh\necho > {world.root}/ran\n", mode=0o755)
+    commit(world)
+    witness = leave_spare(world)
+    world.env["PATH"] = f"./bin:{world.env['PATH']}"
+
+    assert was_reused(work(world, "second"), witness)
+    assert not (world.root / "ran").exists()

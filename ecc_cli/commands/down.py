@@ -9,6 +9,7 @@ from ecc_cli.acting import carry_out
 from ecc_cli.arguments import AllFlag, Targets, targeted
 from ecc_cli.output import JsonFlag, note, require_consent
 from ecc_cli.worker_table import print_workers
+from ecc_orch.rules.graph import is_due_to_merge
 from ecc_orch.supervisor.client import freshen
 from ecc_orch.worktrees.manifest import read_manifest, saved_ref
 from ecc_state.home import ecc_home
@@ -37,7 +38,7 @@ def command(
     os.chdir("/")  # so that this command is not what keeps a worktree in use
     with Store.open() as store:
         freshen(store)
-        chosen = [worker for worker in targeted(store, names, everything) if worker.standing]
+        chosen = [one for one in targeted(store, names, everything) if one.standing or is_due_to_merge(one)]
         if (running := [worker.id for worker in chosen if worker.active]) and not force:
             require_consent(
                 f"Still running: {listed(running)}. Stop and tear down?", f"still running: {listed(running)}"

@@ -53,6 +53,11 @@ def land(store: Store, worker: Worker, order: MergeOrder) -> None:
     raise EccError(f"{_short(ref)} kept moving while the merge was being checked", "try again")
 
 
+def is_in_its_target(tree: Worktree, order: MergeOrder) -> bool:
+    ref = target_ref(tree, order.into)
+    return ref is not None and is_in(tree, work.peek(tree), tree.repository.commit_of(ref) or "")
+
+
 def _try_once(
     store: Store, tree: Worktree, order: MergeOrder, place: tuple[str, str, str], peers: list[Worker]
 ) -> bool:

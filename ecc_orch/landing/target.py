@@ -24,11 +24,9 @@ def advance(tree: Worktree, ref: str, old: str, new: str) -> bool:
     """False if it is no longer at `old`."""
     git = tree.repository
     with tree.lock:
-        held = git.worktrees()
-        # A rebase detaches HEAD. It is looked for under the lock, or a teardown could remove a folder as it is read.
-        if None in held.values() and _is_being_rebased(tree, ref):
+        checkouts = [path for path, held in git.worktrees().items() if held == ref and os.path.isdir(path)]
+        if _is_being_rebased(tree, ref):  # under the lock, or a teardown could remove a folder as it is read
             raise EccError(f"{ref.removeprefix('refs/heads/')} is being rebased", "finish that first")
-    checkouts = [path for path, branch in held.items() if branch == ref and os.path.isdir(path)]
     if git.commit_of(ref) != old:
         return False
     try:
@@ -46,5 +44,6 @@ def advance(tree: Worktree, ref: str, old: str, new: str) -> bool:
 
 def _is_being_rebased(tree: Worktree, ref: str) -> bool:
     root = Path(tree.worker.git_dir)
-    names = (*root.glob("rebase-*/head-name"), *root.glob("worktrees/*/rebase-*/head-name"))
-    return any(os.fsdecode(name.read_bytes()).strip() == ref for name in names)
+    admins = (root, *root.glob("worktrees/*"))
+    names = (f"{admin}/{kind}/head-name" for admin in admins for kind in ("rebase-merge", "rebase-apply"))
+    return any(os.fsdecode(Path(name).read_bytes()).strip() == ref for name in names if os.path.exists(name))

@@ -40,8 +40,10 @@ def try_out(worker: Worker, commit: str, checks: list[tuple[Worker, str]]) -> st
                 if failure := run_command(command, path, env, output, worker.spec.check_timeout_seconds):
                     return f"`{command}` {failure}"
     finally:
-        scrub(mask, log)  # its own teardown would not know the values of the others
-        clear_away(worker)
+        try:
+            clear_away(worker)  # first, since the check may have filled the disk
+        finally:
+            scrub(mask, log)  # its own teardown would not know the values of the others
     return None
 
 

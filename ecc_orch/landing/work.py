@@ -43,7 +43,7 @@ def settle(tree: Worktree) -> str:
 def with_edited_seeds(tree: Worktree, settled: str) -> str:
     """One more commit, which is not put on its branch: the operator may yet decide against it."""
     _, content = _head_and_content(tree, set(seeds.recorded(tree)) - set(seeds.edited(tree)))
-    unchanged = content in (None, tree.repository.run("rev-parse", f"{settled}^{{tree}}"))
+    unchanged = content in (None, tree.repository.tree_of(settled))
     return settled if unchanged or content is None else _commit(tree, content, settled, "edits to seeded files")
 
 
@@ -61,7 +61,7 @@ def _commit(tree: Worktree, content: str, parent: str, what: str) -> str:
 def _keep_what_is_only_staged(tree: Worktree, git: Git, head: str, content: str) -> None:
     with scratch_index(git, tree.confirmed_admin()) as scratch:
         staged = scratch.run("write-tree")
-    if staged not in (content, git.run("rev-parse", f"{head}^{{tree}}")):
+    if staged not in (content, git.tree_of(head)):
         git.run(
             "update-ref",
             f"{progress_refs(tree.worker)}/staged-{staged[:8]}",
@@ -73,7 +73,7 @@ def _head_and_content(tree: Worktree, left_out: set[str]) -> tuple[str, str | No
     """The content is None if it is just that of the head."""
     not_work = seeds.NotWork(left_out, CACHES) if tree.worker.pipeline else seeds.NotWork(left_out)
     head, content = _in_worktree(tree, not_work) if tree.worker.standing else _as_saved(tree, not_work)
-    return head, None if content == tree.repository.run("rev-parse", f"{head}^{{tree}}") else content
+    return head, None if content == tree.repository.tree_of(head) else content
 
 
 def _in_worktree(tree: Worktree, left_out: seeds.NotWork) -> tuple[str, str]:
@@ -101,7 +101,7 @@ def _as_saved(tree: Worktree, left_out: seeds.NotWork) -> tuple[str, str]:
         head = head or (worker.base if worker.merged else None)
         if head is None:
             raise EccError(f"the branch and the saved work of {worker.id} are both gone")
-        return head, tree.repository.run("rev-parse", f"{head}^{{tree}}")
+        return head, tree.repository.tree_of(head)
     with tempfile.TemporaryDirectory(prefix="ecc-index-") as folder:
         scratch = tree.repository.with_env(GIT_INDEX_FILE=f"{folder}/index")
         scratch.run("read-tree", saved.commit)

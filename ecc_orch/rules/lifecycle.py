@@ -123,7 +123,9 @@ def _towards_request(worker: Worker, now: float) -> Step:
         return replace(stopped, answers="stop" if worker.request == "stop" else None)
     match worker.request:
         case "stop" | "down" if worker.state == "completed" and worker.merge_order and is_chosen(worker):
-            return held_back(worker, called_off(worker.request))
+            return replace(held_back(worker, called_off(worker.request)), effect="call_off_merge")
+        case "stop" if not worker.standing:
+            return Step("processes-ended", answers="stop")
         case "stop":
             return Step("processes-ended", {"pid": None, "activity": None}, "end_processes", "stop")
         case "restart":
@@ -159,8 +161,8 @@ def after_failure(worker: Worker, step: Step, error: EccError, now: float) -> St
     """What to record when a step's effect could not be carried out. None leaves it to be tried again."""
     if step.effect == "deliver":
         return None
-    if step.effect in ("tally", "announce"):
-        return step  # neither is worth holding a worker up for
+    if step.effect in ("tally", "announce", "call_off_merge"):
+        return step  # none is worth holding a worker up for
     if step.effect == "act_on_answer" and worker.pipeline:
         return Step(
             "refused",

@@ -38,5 +38,5 @@ def held_back(worker: Worker, error: EccError, advice: str | None = None) -> Ste
     if advice and order and order.hand_backs and can_be_handed_back(worker):
         again = {"merge_order": replace(order, hand_backs=order.hand_backs - 1), "check_failures": 0}
         return Step("handed-back", again | {"refusal": refusal, "attention": None, "reason": None}, sends=advice)
-    shown = {"attention": "conflict", "reason": _NOT_MERGED + error.message} if worker.standing else {}
+    shown = {"reason": _NOT_MERGED + error.message} | ({"attention": "conflict"} if worker.standing else {})
     return Step("held-back", {"merge_order": None, "refusal": refusal, "merged": False} | shown)

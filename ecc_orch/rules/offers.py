@@ -27,6 +27,8 @@ def refusal(worker: Worker, action: Action) -> EccError | None:
     """What the commands refuse too."""
     because = partial(_cannot, worker, action)
     match action:
+        case "stop" if is_due_to_merge(worker):
+            return None
         case "send" | "stop" | "restart" if not worker.standing:
             return because("it has been torn down", "`ecc restore` brings it back")
         case "send" if worker.pipeline:

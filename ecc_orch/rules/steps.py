@@ -23,6 +23,7 @@ Effect = Literal[
     "deliver",
     "announce",
     "merge",
+    "call_off_merge",
     "tear_down",
     "restore",
     "dispatch",

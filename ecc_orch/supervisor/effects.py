@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ecc_orch.checkpoints.for_workers import redact_before_teardown, write_checkpoints
 from ecc_orch.landing.combine import combined_base
-from ecc_orch.landing.merge import Mendable, land
+from ecc_orch.landing.merge import Mendable, is_in_its_target, land
 from ecc_orch.landing.trial import clear_away
 from ecc_orch.launch import coordination, pane
 from ecc_orch.masking import Mask
@@ -75,6 +75,7 @@ def _changing(worker: Worker) -> Iterator[tuple[Worktree, bool]]:
     resumed = tree.files.busy.exists()
     if resumed:
         abandon_job(worker)  # a dead supervisor's git may still be at work
+        clear_away(worker)
     tree.files.busy.touch(mode=0o600)
     try:
         yield tree, resumed
@@ -182,25 +183,37 @@ def _combine(worker: Worker) -> Changes:
     return {"base": base}
 
 
-def _merge(worker: Worker) -> Step:
-    assert worker.merge_order
-    if worker.tree == "purged":
-        return landed(worker)  # only one that is merged already is queued
+@contextmanager
+def _merging(worker: Worker) -> Iterator[tuple[Worktree, bool]]:
     try:
-        with _changing(worker) as (_, resumed), Store.open() as store:
-            if resumed:
-                clear_away(worker)
-            land(store, worker, worker.merge_order)
+        with _changing(worker) as changing:
+            yield changing
     except EccError as error:
         Mask(worker).clean_error(error)  # while its variables are still there
-        if isinstance(error, Mendable):
-            return held_back(worker, error, error.advice)
         raise
     finally:
         if not worker.standing:
             scrub_logs(worker)
             WorkerFiles(worker.uid).environment.unlink(missing_ok=True)
+
+
+def _merge(worker: Worker) -> Step:
+    assert worker.merge_order
+    if worker.tree == "purged":
+        return landed(worker)  # only one that is merged already is queued
+    try:
+        with _merging(worker), Store.open() as store:
+            land(store, worker, worker.merge_order)
+    except Mendable as error:
+        return held_back(worker, error, error.advice)
     return landed(worker)
+
+
+def _call_off_merge(worker: Worker) -> Step | None:
+    """A dead supervisor may have left its check running, or have got as far as moving the target."""
+    assert worker.merge_order
+    with _merging(worker) as (tree, resumed):
+        return landed(worker) if resumed and is_in_its_target(tree, worker.merge_order) else None
 
 
 def _tear_down(worker: Worker) -> Changes:
@@ -209,8 +222,6 @@ def _tear_down(worker: Worker) -> Changes:
     _end_processes(worker)
     redact_before_teardown(worker)
     with _changing(worker) as (tree, resumed):
-        if resumed:
-            clear_away(worker)
         merged = save_and_remove(tree, resumed=resumed)
     with suppress(TmuxError):  # the work is safe, and a dead pane is no reason to say otherwise
         if screen := pane_text(worker):
@@ -243,6 +254,7 @@ EFFECTS: dict[Effect, Callable[[Worker], Result]] = {
     "deliver": deliver,
     "announce": announce,
     "merge": _merge,
+    "call_off_merge": _call_off_merge,
     "tear_down": _tear_down,
     "restore": _restore,
     "dispatch": partial(abroad.act, "dispatch"),
@@ -256,6 +268,7 @@ MARK_BUSY: tuple[Effect, ...] = (
     "judge_step",
     "act_on_answer",
     "merge",
+    "call_off_merge",
     "tear_down",
     "restore",
 )

@@ -45,6 +45,7 @@ class Git:
         self._location = location
         self._seconds = seconds
         self._env = dict(env or {})
+        self._env.pop("GIT_CONFIG", None)  # with it `git config` would show other settings than the rest of git obeys
 
     @classmethod
     def discover(cls, folder: str | Path, env: Mapping[str, str] | None = None) -> Self:

@@ -9,7 +9,6 @@ import os
 import stat
 import struct
 import subprocess
-from collections.abc import Mapping
 from pathlib import Path
 
 from ecc_state.errors import EccError
@@ -23,7 +22,7 @@ _SUBMODULE = 0o160000
 _SECOND = 10**9
 
 
-def redate(worktree: Path, index: Path, object_id: str, env: Mapping[str, str]) -> None:
+def redate(worktree: Path, index: Path, object_id: str) -> None:
     """Every entry must be up to date. `object_id` is any of the repository's, and tells its hash."""
     checksum = hashlib.sha1() if len(object_id) == 40 else hashlib.sha256()
     content = bytearray(index.read_bytes()[: -checksum.digest_size])
@@ -32,7 +31,7 @@ def redate(worktree: Path, index: Path, object_id: str, env: Mapping[str, str]) 
         raise EccError(f"{index} is not an index of version 2")
     entries = _entries(bytes(content), count, _STAT_BYTES + checksum.digest_size + _FLAG_BYTES)
     names = list(entries.values())
-    _touch(worktree, names, env)
+    _touch(worktree, names)
     for entry, times in zip(entries, _times(bytes(worktree) + b"/", names), strict=True):
         content[entry : entry + _TIMES.size] = times
     checksum.update(content)
@@ -50,11 +49,12 @@ def _entries(content: bytes, count: int, name_offset: int) -> dict[int, bytes]:
     return found
 
 
-def _touch(worktree: Path, names: list[bytes], env: Mapping[str, str]) -> None:
+def _touch(worktree: Path, names: list[bytes]) -> None:
     """In that order. Not with `os.utime`: threads would hand the interpreter back and forth at every file."""
     listed = b"".join(b"./%b\0" % name for name in names)
     command = ("xargs", "-0", "touch", "-c", "-h")
-    done = subprocess.run(command, input=listed, cwd=worktree, env=env, capture_output=True)
+    system_only = {"PATH": os.confstr("CS_PATH") or os.defpath}  # the caller's may lead into the worktree
+    done = subprocess.run(command, input=listed, cwd=worktree, env=system_only, capture_output=True)
     if done.returncode:
         raise EccError(done.stderr.decode(errors="replace").partition("\n")[0])
 

@@ -123,7 +123,7 @@ def check_out(tree: Worktree, admin: Path, settings: Mapping[str, str]) -> bool:
             git.run("checkout-index", "--all", "--force", "--index")
         else:
             git.write_files(tree.worker.base)
-        redate(tree.path, admin / "index", tree.worker.base, tree.env)
+        redate(tree.path, admin / "index", tree.worker.base)
         write_atomically(tree.files.recipe, recipe)
         log.info("%r starts from a spare", tree.worker.id)
         return True
