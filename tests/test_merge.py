@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from ecc_orch.landing import in_memory
+from ecc_orch.system.git import Git
+from ecc_state.records import Landing
 from tests.support.world import ECC, is_alive, until
 
 NOT_BOTH = "! { [ -e a.txt ] && [ -e b.txt ]; }"
@@ -335,3 +338,13 @@ def test_the_scratch_worktree_goes_even_if_the_checks_log_cannot_be_scrubbed(wor
     (folder,) = world.state.glob("workers/*")
     merge(world, "s", "--check", f"rm {folder}/check.log; mkdir {folder}/check.log", code=2)
     assert len(world.git("worktree", "list").splitlines()) == 2
+
+
+def test_which_landings_a_target_holds(world):
+    git, commits = Git.repository(world.repo / ".git"), []
+    for year in (2030, 2001, 2002):
+        world.git("commit", "-qm", "More", "--allow-empty", env={"GIT_COMMITTER_DATE": f"{year}-01-01T00:00:00"})
+        commits.append(world.git("rev-parse", "HEAD"))
+    landings = [Landing("refs/heads/main", commit, commit, False) for commit in (*commits, "1" * 40)]
+    assert in_memory.held(git, commits[1], landings) == landings[:2]
+    assert in_memory.held(git, commits[1], landings[3:]) == in_memory.held(git, commits[1], []) == []

@@ -52,10 +52,20 @@ def provisional_commit(git: Git, tree: str, parents: Iterable[str]) -> str:
 
 def knowing_squashes(git: Git, target: str, landings: Iterable[Landing]) -> str:
     """The target, as if what was squashed into it had been merged. Later work on those branches then merges cleanly."""
-    squashed = [landing.tip for landing in landings if landing.squashed and holds(git, target, landing)]
-    squashed = [tip for tip in squashed if git.commit_of(tip)]
+    tips = [landing.tip for landing in held(git, target, [landing for landing in landings if landing.squashed])]
+    squashed = _rev_list(git, tips, "--no-walk=unsorted")  # those that git has not pruned
     return provisional_commit(git, f"{target}^{{tree}}", [target, *squashed]) if squashed else target
 
 
-def holds(git: Git, target: str, landing: Landing) -> bool:
-    return bool(git.commit_of(landing.commit)) and git.is_ancestor(landing.commit, target)
+def held(git: Git, target: str, landings: Sequence[Landing]) -> list[Landing]:
+    """Those whose commit is in the target, with few runs of git however many there are."""
+    present = _rev_list(git, [landing.commit for landing in landings], "--no-walk")
+    # Where commits' dates are out of order, this may list too many.
+    doubtful = set(_rev_list(git, present, f"^{target}"))
+    found = {commit for commit in present if commit not in doubtful or git.is_ancestor(commit, target)}
+    return [landing for landing in landings if landing.commit in found]
+
+
+def _rev_list(git: Git, commits: list[str], how: str) -> list[str]:
+    listed = "".join(f"{commit}\n" for commit in commits).encode()
+    return git.run("rev-list", "--ignore-missing", how, "--stdin", "--", stdin=listed).split() if commits else []

@@ -100,9 +100,8 @@ def _checks(tree: Worktree, order: MergeOrder, target: str, peers: list[Worker])
     if order.check is not None:
         return [(tree.worker, order.check)] if order.check.strip() else []
     checked = [peer for peer in peers if peer.spec.check and peer.uid != tree.worker.uid]
-    landed = [
-        peer for peer in checked if any(in_memory.holds(tree.repository, target, done) for done in peer.landings[-1:])
-    ]
+    held = set(in_memory.held(tree.repository, target, [done for peer in checked for done in peer.landings[-1:]]))
+    landed = [peer for peer in checked if peer.landings and peer.landings[-1] in held]
     return [(owner, owner.spec.check) for owner in (tree.worker, *landed) if owner.spec.check]
 
 

@@ -31,7 +31,6 @@ def try_out(worker: Worker, commit: str, checks: list[tuple[Worker, str]]) -> st
         particular = [env.get(name) for name in owner.spec.env_names], owner.uid if "ECC_" in command else None
         runs.setdefault((command, repr(particular)), (command, env | {OWNER: job_owner(worker), "PWD": path}))
     mask = Mask(worker, *(owner for owner, _ in checks))
-    clear_away(worker)
     try:
         check_out_scratch(scratch, commit)
         for command, env in runs.values():

@@ -32,7 +32,7 @@ def _landed(tree: Worktree, commit: str, target: str | None) -> bool:
     git = tree.repository
     for landing in reversed(tree.worker.landings):
         tip = target or git.commit_of(landing.into)
-        held = tip and in_memory.holds(git, tip, landing) and git.commit_of(landing.tip)
+        held = tip and in_memory.held(git, tip, [landing]) and git.commit_of(landing.tip)
         if held and (git.is_ancestor(commit, landing.tip) or git.tree_of(commit) == git.tree_of(landing.tip)):
             return True
     return False

@@ -101,7 +101,7 @@ class Worktree:
         if self.path.is_dir() and set(os.listdir(self.path)) - {".git"}:
             return
         for link in Path(self.worker.git_dir).glob("worktrees/*/gitdir"):
-            if linked_worktree(link.parent) == self.path and not link.with_name("index").exists():
+            if not link.with_name("index").exists() and linked_worktree(link.parent) == self.path:
                 delete_tree(link.parent)
         if self.path.is_dir() and not (self.path / ".git").is_dir():
             delete_tree(self.path)
