@@ -88,7 +88,7 @@ class _Document:
     def redacted(self, changed: dict[str, str]) -> str | None:
         """None if it holds no secret."""
         new: dict[int, str] = dict.fromkeys(self._secrets, REDACTED)
-        if not changed.keys().isdisjoint(self._strings):
+        if any(map(changed.__contains__, self._strings)):
             new |= {index: changed[old] for index, old in enumerate(self._strings) if old in changed}
         new |= {index: text for index, nested in self._nested.items() if (text := nested.redacted(changed))}
         return self._rewritten(new) if new else None
