@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ecc_orch.lookup import select
+from ecc_orch.rules.graph import is_in_play
 from ecc_state import workers
 from ecc_state.errors import EccError
 from ecc_state.records import Worker
@@ -39,3 +40,8 @@ def targeted(
     if not (names or everything):
         raise EccError("name a session or a worker, or pass --all", "`ecc ps` lists them")
     return select(store, names, wanted) if names else list(filter(wanted, workers.standing(store)))
+
+
+def targeted_in_play(store: Store, names: list[str] | None, everything: bool) -> list[Worker]:
+    chosen = workers.watched(store) if everything and not names else targeted(store, names, everything)
+    return list(filter(is_in_play, chosen))

@@ -30,6 +30,10 @@ class SpareSettings(Struct, frozen=True, rename="camel"):
     max_megabytes: Annotated[int, Meta(ge=0)] = 2000
 
     @property
+    def wanted(self) -> bool:
+        return self.per_repository > 0 and self.max_megabytes > 0
+
+    @property
     def budget(self) -> int:
         return self.max_megabytes * 10**6
 

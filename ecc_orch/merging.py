@@ -99,5 +99,5 @@ def _obstacle(worker: Worker, order: MergeOrder) -> str | None:
         accept = f"; `ecc report` on its behalf {then}" if worker.started_at else ""
         return f"it is {worker.state}, not completed{accept}"
     if worker.tree == "purged" and (order.into or not worker.merged):
-        return "`ecc gc` has dropped it; merge its commits by hand"
+        return "`ecc gc` has dropped it; merge any commits of its own by hand"
     return None

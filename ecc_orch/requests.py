@@ -34,7 +34,7 @@ def _require_possible(store: Store, worker: Worker, request: Request) -> None:
     if worker.request in ("down", "restore") and worker.request != request:
         raise EccError(f"{cannot}: its {worker.request} has not finished", "try again in a moment")
     if worker.tree == "purged":
-        hint = None if worker.merged else f"its commits are on the branch {worker.branch}"
+        hint = None if worker.merged else f"any commits that were not merged are on the branch {worker.branch}"
         raise EccError(f"{cannot}: `ecc gc` has dropped what was saved of it", hint)
     if request == "restart" and worker.tree == "ready" and not worker.path.exists():
         raise EccError(f"{cannot}: {worker.worktree} is gone", _REVIVE)

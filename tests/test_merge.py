@@ -321,14 +321,18 @@ def test_a_stop_that_comes_too_late_says_that_it_is_merged(world):
     assert (worker["merged"], worker["reason"]) == (True, None)
 
 
-@pytest.mark.parametrize("request_", ["stop", "down"])
-def test_the_merges_of_torn_down_workers_can_be_called_off(world, request_):
+@pytest.mark.parametrize("words", ["stop s/a s/b", "stop --all", "down s"])
+def test_the_merges_of_torn_down_workers_are_shown_and_can_be_called_off(world, words):
     finished(world, {"a": adds("a"), "b": adds("b")})
     world.ecc("down", "s")
     command = world.spawn(ECC, "merge", "s/a", "s/b", "--check", f"echo > {world.root}/checking; exec sleep 600")
     world.await_file("checking")
-    world.ecc(request_, "s/a", "s/b")
-    assert command.communicate()[0].count(f"held back: its merge was called off by `ecc {request_}`") == 2
+    assert list(world.workers()) == ["a", "b"]
+    assert world.json("gc", "--saved", "--force")["kept"] == ["s/a", "s/b"]
+    said = world.ecc(*words.split()).stdout
+    assert said.count("called off") == 2
+    assert "removed" not in said
+    assert command.communicate()[0].count(f"held back: its merge was called off by `ecc {words[:4]}`") == 2
     assert not list(world.repo.glob("?.txt"))
     assert not list(world.state.glob("workers/*/environment"))
 
@@ -348,3 +352,16 @@ def test_which_landings_a_target_holds(world):
     landings = [Landing("refs/heads/main", commit, commit, False) for commit in (*commits, "1" * 40)]
     assert in_memory.held(git, commits[1], landings) == landings[:2]
     assert in_memory.held(git, commits[1], landings[3:]) == in_memory.held(git, commits[1], []) == []
+
+
+def test_uncommitted_work_that_gc_has_dropped_is_not_said_to_be_merged(world):
+    finished(world, {"lost": "echo > lost.txt", "landed": "echo > landed.txt", "ignored": "echo > .env"})
+    assert "s/lost: saved and removed; it had no unmerged commits, but files" in world.ecc("down", "s").stdout
+    merge(world, "s/landed")
+    world.ecc("gc", "--saved", "--force")
+    results = merge(world, "s", code=2)
+    assert {name: one["merged"] for name, one in results.items()} == {
+        "s/lost": False,
+        "s/landed": True,
+        "s/ignored": True,
+    }

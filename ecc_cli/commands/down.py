@@ -1,15 +1,17 @@
 """`ecc down`."""
 
 import os
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
 from ecc_cli.acting import carry_out
-from ecc_cli.arguments import AllFlag, Targets, targeted
+from ecc_cli.arguments import AllFlag, Targets, targeted_in_play
 from ecc_cli.output import JsonFlag, note, require_consent
 from ecc_cli.worker_table import print_workers
 from ecc_orch.rules.graph import is_due_to_merge
+from ecc_orch.rules.merging import why_held_back
 from ecc_orch.supervisor.client import freshen
 from ecc_orch.worktrees.manifest import read_manifest, saved_ref
 from ecc_state.home import ecc_home
@@ -38,12 +40,13 @@ def command(
     os.chdir("/")  # so that this command is not what keeps a worktree in use
     with Store.open() as store:
         freshen(store)
-        chosen = [one for one in targeted(store, names, everything) if one.standing or is_due_to_merge(one)]
+        chosen = targeted_in_play(store, names, everything)
         if (running := [worker.id for worker in chosen if worker.active]) and not force:
             require_consent(
                 f"Still running: {listed(running)}. Stop and tear down?", f"still running: {listed(running)}"
             )
-        answered = carry_out(store, chosen, "down", None if as_json else _outcome)
+        before = {worker.uid: worker for worker in chosen}
+        answered = carry_out(store, chosen, "down", None if as_json else lambda now: _outcome(before[now.uid], now))
     if as_json:
         print_workers(answered, as_json=True)
     else:
@@ -54,15 +57,23 @@ def command(
         )
 
 
-def _outcome(worker: Worker) -> str:
+def _outcome(before: Worker, worker: Worker) -> str:
+    said = list(_what_was_saved(worker)) if before.standing else ["it was torn down already"]
+    if is_due_to_merge(before) and why_held_back(worker):
+        said.append("its merge is called off")
+    return f"{worker.id}: {'; '.join(said)}"
+
+
+def _what_was_saved(worker: Worker) -> Iterator[str]:
     saved = read_manifest(worker)
     if not (saved and saved.commit):
-        return f"{worker.id}: removed; its worktree and its repository were gone, so there was nothing to save"
+        yield "removed; its worktree and its repository were gone, so there was nothing to save"
+        return
+    yield "saved and removed"
     if worker.merged:
-        return f"{worker.id}: saved and removed; it had no unmerged commits"
-    said = [f"{worker.id}: saved and removed"]
+        yield "it had no unmerged commits" + ", but files that are in no commit" * saved.only_copy
+        return
     if saved.branch_tip:
-        said.append(f"kept the unmerged branch {worker.branch}")
+        yield f"kept the unmerged branch {worker.branch}"
     if saved.head != saved.branch_tip:
-        said.append(f"its HEAD was not on {worker.branch}, and is kept in {saved_ref(worker)}")
-    return "; ".join(said)
+        yield f"its HEAD was not on {worker.branch}, and is kept in {saved_ref(worker)}"

@@ -40,14 +40,16 @@ def command(
     if as_json:
         print_json(result)
     else:
-        print_lines(_lines(result, "would drop" if dry_run else "dropped") or ([] if errors else ["Nothing is saved."]))
+        lines = _lines(result, "would drop" if dry_run else "dropped", saved)
+        print_lines(lines or ([] if errors else ["Nothing is saved."]))
     for error in errors:
         print_error(EccError(error))
     if errors:
         raise typer.Exit(1)
 
 
-def _lines(result: Row, verb: str) -> list[str]:
+def _lines(result: Row, verb: str, even_unmerged: bool) -> list[str]:
     spares = [f"{result['spares']} spare{'s' * (result['spares'] > 1)}"] if result["spares"] else []
     why = "it has unmerged commits, or uncommitted or ignored files, or its repository is gone"
+    why = "it is being merged or restored" if even_unmerged else why
     return [f"{verb} {name}" for name in (*result["dropped"], *spares)] + [f"kept {n}: {why}" for n in result["kept"]]

@@ -11,6 +11,7 @@ from ecc_cli.arguments import OptionalTarget
 from ecc_cli.output import JsonFlag
 from ecc_cli.worker_table import print_workers, status_line, worker_table
 from ecc_orch.lookup import select
+from ecc_orch.rules.graph import is_in_play
 from ecc_orch.supervisor.client import freshen
 from ecc_orch.views.workers import by_need, describe
 from ecc_state import workers
@@ -55,6 +56,5 @@ def command(
 
 def _listed(store: Store, target: str | None, everything: bool) -> list[Worker]:
     freshen(store)
-    if target:
-        return [worker for worker in select(store, [target]) if everything or worker.standing]
-    return workers.every(store) if everything else workers.standing(store)
+    found = select(store, [target]) if target else workers.every(store) if everything else workers.watched(store)
+    return [worker for worker in found if everything or is_in_play(worker)]

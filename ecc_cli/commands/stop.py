@@ -1,10 +1,9 @@
 """`ecc stop`."""
 
 from ecc_cli.acting import carry_out
-from ecc_cli.arguments import AllFlag, Targets, targeted
+from ecc_cli.arguments import AllFlag, Targets, targeted_in_play
 from ecc_cli.output import JsonFlag
 from ecc_cli.worker_table import print_workers
-from ecc_orch.rules.graph import is_due_to_merge
 from ecc_state.store import Store
 
 
@@ -19,5 +18,5 @@ def command(names: Targets = None, everything: AllFlag = False, as_json: JsonFla
       ecc stop --all
     """
     with Store.open() as store:
-        chosen = [one for one in targeted(store, names, everything) if one.standing or is_due_to_merge(one)]
+        chosen = targeted_in_play(store, names, everything)
         print_workers(carry_out(store, chosen, "stop", None), as_json=as_json)

@@ -87,6 +87,11 @@ def _reopening(worker: Worker) -> bool:
     return bool(worker.inbox and worker.spec.adapter and worker.standing)
 
 
+def is_in_play(worker: Worker) -> bool:
+    """Up, or torn down and being merged."""
+    return worker.standing or is_due_to_merge(worker)
+
+
 def is_due_to_merge(worker: Worker) -> bool:
     return bool(
         worker.merge_order

@@ -4,6 +4,8 @@ import os
 
 from msgspec import Struct
 
+from ecc_orch.landing import work
+from ecc_orch.rules.graph import is_due_to_merge, is_in_play
 from ecc_orch.worktrees import spare_pool
 from ecc_orch.worktrees.manifest import progress_refs, read_manifest, saved_ref
 from ecc_orch.worktrees.merged import is_merged
@@ -29,7 +31,7 @@ def purge(store: Store, uids: list[str], *, even_unmerged: bool, spares: bool, d
             if os.path.lexists(tree.path) and tree.admin():
                 raise EccError("its restore was cut short; `ecc restore` finishes it")
             droppable = worker.tree == "purged" or even_unmerged or _is_redundant(tree)
-            dropped = droppable and (dry_run or _drop(store, tree))
+            dropped = droppable and not is_due_to_merge(worker) and (dry_run or _drop(store, tree))
             (result.dropped if dropped else result.kept).append(worker.id)
         except (EccError, OSError) as error:
             result.errors.append(f"cannot drop {worker.id} in {worker.repo}: {explain(error).message}")
@@ -38,7 +40,7 @@ def purge(store: Store, uids: list[str], *, even_unmerged: bool, spares: bool, d
 
 def _drop(store: Store, tree: Worktree) -> bool:
     worker = tree.worker
-    if not _mark_purged(store, worker.uid):
+    if not _mark_purged(store, worker.uid, loses_work=_loses_work(tree)):
         return False
     if os.path.isdir(worker.git_dir):
         drop_branch_in_own_clone(tree)
@@ -49,14 +51,25 @@ def _drop(store: Store, tree: Worktree) -> bool:
     return True
 
 
-def _mark_purged(store: Store, uid: str) -> bool:
-    """Before anything is deleted, so that a restore either comes first or is refused."""
+def _mark_purged(store: Store, uid: str, *, loses_work: bool) -> bool:
+    """Before anything is deleted, so that a restore or a merge either comes first or is refused."""
     with store.transaction():
         worker = workers.get(store, uid)
-        if worker.standing or worker.request:
+        if is_in_play(worker) or worker.request:
             return False
-        workers.change(store, uid, "purged", {"tree": "purged"})
+        workers.change(store, uid, "purged", {"tree": "purged", "merged": False if loses_work else worker.merged})
         return True
+
+
+def _loses_work(tree: Worktree) -> bool:
+    """Uncommitted files that a merge would have taken. Since its teardown, `merged` has spoken only of its commits."""
+    saved = read_manifest(tree.worker)
+    if not (tree.worker.tree == "removed" and tree.worker.merged and saved and saved.only_copy):
+        return False
+    try:
+        return not is_merged(tree, work.peek(tree))
+    except EccError:
+        return True  # its repository is gone, or no longer has what was saved
 
 
 def _is_redundant(tree: Worktree) -> bool:

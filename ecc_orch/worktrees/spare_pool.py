@@ -55,7 +55,7 @@ def is_beside(*places: str | Path) -> bool:
 
 
 def has_room(size: int, settings: SpareSettings) -> bool:
-    return settings.per_repository > 0 and size <= settings.budget < shutil.disk_usage(ecc_home()).free
+    return settings.wanted and size <= settings.budget < shutil.disk_usage(ecc_home()).free
 
 
 def add(spare: Spare, folder: Path, settings: SpareSettings) -> None:

@@ -114,7 +114,7 @@ def check_out(tree: Worktree, admin: Path, settings: Mapping[str, str]) -> bool:
     """Fill a worktree that has no files yet from a spare. If none fits, it is left as it was."""
     with _if_possible(tree):
         on_offer = spare_pool.of(tree.worker.git_dir)
-        usable = on_offer and load_config().spares.per_repository and spare_pool.is_beside(tree.path, admin)
+        usable = on_offer and load_config().spares.wanted and spare_pool.is_beside(tree.path, admin)
         recipe = _recipe(tree, settings) if usable else None
         if not (recipe and (spare := _move_in(tree, admin, _fitting(tree, on_offer, recipe)))):
             return False
