@@ -1,7 +1,5 @@
 """The slow things that rules ask for. Each runs in a thread, is safe to repeat, and returns changes to record."""
 
-import os
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -36,6 +34,7 @@ from ecc_orch.worktrees.create import create
 from ecc_orch.worktrees.ownership import Worktree, job_owner
 from ecc_orch.worktrees.remove import save_and_remove
 from ecc_orch.worktrees.restore import restore
+from ecc_orch.worktrees.turns import CHECKING_OUT
 from ecc_state import workers
 from ecc_state.errors import CouldNotLook, EccError, explain
 from ecc_state.files import write_atomically
@@ -44,28 +43,6 @@ from ecc_state.store import Store
 
 Changes = dict[str, Any]
 Result = Changes | Step | None  # further changes, or a step that takes the place of the one asked for
-
-_SLOT_SECONDS = 2
-_checkout_slots = threading.Semaphore(os.cpu_count() or 2)
-
-
-@contextmanager
-def _checkout_slot() -> Iterator[None]:
-    """One checkout per core, so that the first trees are ready early. A slow one stops counting and blocks nobody."""
-    _checkout_slots.acquire()
-    unreleased = threading.Lock()
-
-    def release() -> None:
-        if unreleased.acquire(blocking=False):
-            _checkout_slots.release()
-
-    expiry = threading.Timer(_SLOT_SECONDS, release)
-    expiry.start()
-    try:
-        yield
-    finally:
-        expiry.cancel()
-        release()
 
 
 @contextmanager
@@ -97,7 +74,7 @@ def _end(owner: str, root: Callable[[], int | None] = lambda: None) -> None:
 
 def _check_out(worker: Worker) -> Changes:
     try:
-        with _checkout_slot(), _changing(worker) as (tree, resumed):
+        with CHECKING_OUT.take(), _changing(worker) as (tree, resumed):
             with tree.lock:
                 coordination.write_files(worker)
             create(tree, resumed=resumed)

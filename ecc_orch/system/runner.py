@@ -150,9 +150,10 @@ def _ring() -> None:
 def _adopt_orphans() -> None:
     """Keep detached children in our tree, where `ecc stop` finds them even if they cleared their environment."""
     if sys.platform == "linux":
-        import ctypes
+        import _ctypes  # `ctypes` would add a fifth to the start-up time
 
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")
+        _ctypes.call_function(prctl, (_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 
 
 def main() -> int:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from libtmux.common import tmux_cmd
 
 _DEADLINE_SECONDS = 10
+_FRESH_SECONDS = 0.1
 _VIEWS_AT_ONCE = 50  # tmux refuses a command of more than 16 KB
 _NO_SERVER = re.compile(r"no server running|server exited|error connecting to .*\((No such file|Connection refused)")
 _FIELDS = (
@@ -146,9 +147,9 @@ class Tmux:
         """Start the window's program, unless this attempt already has a pane. Then that pane is returned."""
         asked_at = time.monotonic()
         with self._opening:
-            # Whoever had to wait for another opening goes by the list that came with it.
+            # Whoever comes right after another opening goes by the list that came with it.
             (listed_at, listed), self._after_opening = self._after_opening, _NOT_LISTED
-            panes = listed if listed_at > asked_at else self.panes()
+            panes = listed if listed_at > asked_at - _FRESH_SECONDS else self.panes()
             earlier = next((pane for pane in panes if pane.worker == window.worker), None)
             if earlier and earlier.attempt == window.attempt:
                 return earlier

@@ -8,6 +8,7 @@ from pathlib import Path
 from ecc_orch.worktrees import seeds, shared_pack, spares
 from ecc_orch.worktrees.ownership import Worktree, delete_tree
 from ecc_orch.worktrees.remove import discard_unused
+from ecc_orch.worktrees.turns import WRITING_FILES
 from ecc_state.errors import EccError
 
 
@@ -38,7 +39,8 @@ def _register(tree: Worktree, resumed: bool) -> Path:
 def _populate(tree: Worktree, admin: Path, resumed: bool) -> None:
     worker, settings = tree.worker, tree.git(admin).settings()
     if resumed or not spares.check_out(tree, admin, settings):
-        _write_files(tree, admin, worker.base)
+        with WRITING_FILES.take():
+            _write_files(tree, admin, worker.base)
         spares.note_recipe(tree, admin, settings)
     _finish(tree, admin, worker.base, settings)
     if worker.spec.seed_paths and not worker.spec.host:
