@@ -152,7 +152,7 @@ def _adopt_orphans() -> None:
     if sys.platform == "linux":
         import _ctypes  # `ctypes` would add a fifth to the start-up time
 
-        prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")
+        prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
         _ctypes.call_function(prctl, (_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 
 

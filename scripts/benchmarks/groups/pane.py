@@ -55,7 +55,9 @@ def _live(runs: int) -> Iterator[Row]:
         server = [psutil.Process(served.process.pid)]
         before = cpu_seconds(server)
         time.sleep(_IDLE_SECONDS)
-        yield Row(f"The pane's idle CPU, {size}", 100 * (cpu_seconds(server) - before) / _IDLE_SECONDS, unit="%")
+        yield Row(
+            f"The control pane's idle CPU, {size}", 100 * (cpu_seconds(server) - before) / _IDLE_SECONDS, unit="%"
+        )
 
 
 def _snapshot(runs: int, rows: int) -> Iterator[Row]:
