@@ -356,7 +356,7 @@ def test_which_landings_a_target_holds(world):
 
 def test_uncommitted_work_that_gc_has_dropped_is_not_said_to_be_merged(world):
     finished(world, {"lost": "echo > lost.txt", "landed": "echo > landed.txt", "ignored": "echo > .env"})
-    assert "s/lost: saved and removed; it had no unmerged commits, but files" in world.ecc("down", "s").stdout
+    assert "s/lost: saved and removed; it had no unmerged commits, but other" in world.ecc("down", "s").stdout
     merge(world, "s/landed")
     world.ecc("gc", "--saved", "--force")
     results = merge(world, "s", code=2)

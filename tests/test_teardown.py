@@ -31,7 +31,7 @@ def test_down_keeps_unmerged_work_and_leaves_the_users_checkout_alone(world):
 
     assert world.ecc("down", "s").stdout.splitlines() == [
         "s/api: saved and removed; kept the unmerged branch orchestrator-s-api",
-        "s/idle: saved and removed; it had no unmerged commits",
+        "s/idle: saved and removed; it had no unmerged commits, but other work that is on no branch",
     ]
     assert world.branches() == ["main", "orchestrator-s-api"]
     assert world.git("log", "--format=%s", "orchestrator-s-api") == "More\nWork\nStart"

@@ -71,7 +71,7 @@ def _what_was_saved(worker: Worker) -> Iterator[str]:
         return
     yield "saved and removed"
     if worker.merged:
-        yield "it had no unmerged commits" + ", but files that are in no commit" * saved.only_copy
+        yield "it had no unmerged commits" + ", but other work that is on no branch" * saved.only_copy
         return
     if saved.branch_tip:
         yield f"kept the unmerged branch {worker.branch}"
