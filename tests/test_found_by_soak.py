@@ -244,6 +244,16 @@ def test_a_commit_gate_that_could_not_write_the_index_can_be_approved_again(worl
     assert pipeline.commits() == ["feat: greet the user"]
 
 
+def test_a_commit_gate_that_failed_once_it_had_committed_can_be_approved_again(world):
+    pipeline = Pipeline(world)
+    gate = pipeline.approve(pipeline.start())
+    world.script("git", f'{shutil.which("git")} "$@" || exit\ncase "$*" in *"reset --quiet"*) exit 9;; esac')
+    assert "exit code 9" in world.refused("gate", "approve", gate["id"])
+    world.install("git", shutil.which("git"))
+    assert pipeline.approve(gate)["state"] == "completed"
+    assert pipeline.commits() == ["feat: greet the user"]
+
+
 def test_a_message_whose_delivery_was_never_recorded_does_not_reach_the_next_attempt_too(world, monkeypatch):
     world.launch({"a": f'while read -r line; do echo "$line" >> {world.root}/heard; done'})
     world.ecc("supervisor", "stop")

@@ -70,7 +70,7 @@ def _revise(worker: Worker, pipeline: Pipeline, gate: Gate, words: str) -> Step:
 def _approve(worker: Worker, pipeline: Pipeline, gate: Gate, answer: Answer) -> Step:
     bench, now = Workbench(worker), time.time()
     content, committed = bench.first_look(f"gate-{answer.id}")
-    if committed:
+    if committed and not bench.is_at_its_own_commits():
         raise EccError(
             f"{worker.branch} has commits that the pipeline did not make",
             f"undo them with `git reset --soft {worker.base[:12]}` in {worker.worktree}",

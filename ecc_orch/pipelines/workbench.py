@@ -18,6 +18,8 @@ from ecc_state.home import private_dir
 from ecc_state.pipelines import Milestone
 from ecc_state.records import Worker
 
+_OWN_COMMIT = "committed"
+
 
 class Workbench:
     def __init__(self, worker: Worker) -> None:
@@ -107,8 +109,14 @@ class Workbench:
             if milestone.tree != content:
                 tip = in_memory.commit(self.git, milestone.tree, [tip], milestone.message + trailer, at=at)
                 content, count = milestone.tree, count + 1
+        write_atomically(private_dir("workers", self.worker.uid, "looks") / _OWN_COMMIT, tip)
         self._point_branch_at(tip)
         return count
+
+    def is_at_its_own_commits(self) -> bool:
+        """An earlier approval made them, and failed before that was recorded."""
+        noted = self._tree.files.folder / "looks" / _OWN_COMMIT
+        return noted.exists() and self.git.commit_of("HEAD") == self.git.commit_of(self._branch) == noted.read_text()
 
     def _point_branch_at(self, commit: str) -> None:
         self.git.run("symbolic-ref", "HEAD", self._branch)

@@ -53,7 +53,13 @@ class Bounds:
 
     def exceeded_at_rest(self) -> list[str]:
         """With every worker gone, whatever the supervisor still holds is a leak."""
-        return _over(self._measure(), {"open files": 25, "threads": 25, "children": 0}, " with no worker left")
+        taken = self._measure()
+        names: Counter[str] = Counter()
+        with suppress(psutil.Error):
+            names.update(
+                os.path.basename(file.path) for file in (self._supervisor.open_files() if self._supervisor else ())
+            )
+        return _over(taken, {"open files": 25, "threads": 25, "children": 0}, f" with no worker left {dict(names)}")
 
 
 def _over(taken: Counter[str], limits: dict[str, int], when: str) -> list[str]:
