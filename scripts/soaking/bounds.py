@@ -54,12 +54,11 @@ class Bounds:
     def exceeded_at_rest(self) -> list[str]:
         """With every worker gone, whatever the supervisor still holds is a leak."""
         taken = self._measure()
-        names: Counter[str] = Counter()
+        # SQLite keeps closed connections' handles on the store for reuse. A leaked one also holds `state.db-wal`.
         with suppress(psutil.Error):
-            names.update(
-                os.path.basename(file.path) for file in (self._supervisor.open_files() if self._supervisor else ())
-            )
-        return _over(taken, {"open files": 25, "threads": 25, "children": 0}, f" with no worker left {dict(names)}")
+            opened = self._supervisor.open_files() if self._supervisor else []
+            taken["open files"] -= sum(file.path.endswith("/state.db") for file in opened)
+        return _over(taken, {"open files": 15, "threads": 25, "children": 0}, " with no worker left")
 
 
 def _over(taken: Counter[str], limits: dict[str, int], when: str) -> list[str]:
